@@ -1,0 +1,1 @@
+"""Analyses: a study and predictors in, tidy tables out."""

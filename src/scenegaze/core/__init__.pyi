@@ -1,0 +1,14 @@
+from . import cache as cache
+from . import workers as workers
+from .errors import Finding as Finding
+from .errors import InputError as InputError
+from .errors import Undefined as Undefined
+from .errors import suggest as suggest
+from .geometry import Geometry as Geometry
+from .geometry import Placement as Placement
+from .geometry import Screen as Screen
+from .map import Array as Array
+from .map import Map as Map
+from .predictor import Predictor as Predictor
+from .stimulus import Stimulus as Stimulus
+from .study import Study as Study

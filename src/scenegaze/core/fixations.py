@@ -1,0 +1,145 @@
+"""From a plain table of fixations to a study's: trials, saccade amplitudes and exclusions."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from scenegaze.core.errors import Finding, InputError, listing, suggest
+from scenegaze.core.map import Array
+from scenegaze.core.stimulus import Stimulus
+
+INITIAL = "initial fixation"
+OFF_IMAGE = "off the image"
+NO_POSITION = "no position"
+
+_OPTIONAL = {"duration_ms": pl.Float64, "onset_ms": pl.Float64, "excluded": pl.String}
+_LEADING = ("observer", "stimulus", "trial", "number", "x", "y", "duration_ms", "onset_ms")
+# Fixations left over from a cross lie within the tracker's error of one spot.
+_CROSS_RADIUS_DEG = 2.0
+
+
+def prepare(
+    table: pl.DataFrame,
+    stimuli: Mapping[str, Stimulus],
+    initial_fixation: Literal["drop", "keep"] | None,
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """Validate and complete a table of fixations, and say what was decided."""
+    table = _in_trials(_validated(table, stimuli))
+    place = table["stimulus"].cast(pl.Enum(list(stimuli))).to_physical().to_numpy()
+    width, height, px_per_deg = np.array(
+        [(s.width, s.height, s.px_per_deg) for s in stimuli.values()]
+    ).T
+    x, y = table["x"].to_numpy(), table["y"].to_numpy()
+    first = table["number"].to_numpy() == 1
+
+    findings = []
+    if initial_fixation is None:
+        scale = px_per_deg[place]
+        x_deg, y_deg = (x - width[place] / 2) / scale, (y - height[place] / 2) / scale
+        second = table["number"].to_numpy() == 2
+        initial_fixation, finding = _decide_initial(x_deg, y_deg, first, second)
+        findings.append(finding)
+
+    amplitude = _amplitudes_deg(x, y, place, list(stimuli.values()))
+    amplitude[first] = np.nan
+    if "blink_before" in table.columns:
+        amplitude[table["blink_before"].cast(pl.Boolean).fill_null(False).to_numpy()] = np.nan
+
+    inside = (x >= 0) & (x < width[place]) & (y >= 0) & (y < height[place])
+    reason = (
+        pl.when(pl.Series(np.isnan(x + y)))
+        .then(pl.lit(NO_POSITION))
+        .when(pl.Series(first & (initial_fixation == "drop")))
+        .then(pl.lit(INITIAL))
+        .when(pl.Series(~inside))
+        .then(pl.lit(OFF_IMAGE))
+    )
+    table = table.with_columns(
+        pl.Series("amplitude_deg", amplitude, nan_to_null=True),
+        pl.col("excluded").fill_null(reason),
+    )
+    leading = [*_LEADING, "amplitude_deg", "excluded"]
+    return table.select(*leading, pl.exclude(leading)), findings
+
+
+def _validated(table: pl.DataFrame, stimuli: Mapping[str, Stimulus]) -> pl.DataFrame:
+    for column in ("observer", "stimulus", "x", "y"):
+        if column not in table.columns:
+            raise InputError(
+                f'The fixations have no column "{column}"; found {listing(table.columns)}.'
+            )
+    if table.is_empty():
+        raise InputError("The table of fixations has no rows.")
+    table = table.with_columns(
+        pl.col("observer", "stimulus").cast(pl.String).fill_null(""),
+        pl.col("x", "y").cast(pl.Float64).fill_nan(None),
+        *(
+            (pl.col(name) if name in table.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in _OPTIONAL.items()
+        ),
+    )
+    for name in table["stimulus"].unique(maintain_order=True):
+        if name not in stimuli:
+            raise InputError(f'There is no stimulus "{name}". {suggest(name, stimuli)}')
+    return table
+
+
+def _in_trials(table: pl.DataFrame) -> pl.DataFrame:
+    """Give each viewing one number, and put its fixations together and in order."""
+    labelled = "trial" in table.columns
+    keys = ["observer", "stimulus"]
+    if labelled:
+        table = table.drop("trial_label", strict=False).rename({"trial": "trial_label"})
+        keys.append("trial_label")
+    starts = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
+    runs = table.select(starts.sum()).item()
+    # A table sorted by something else breaks every viewing into runs of about one row.
+    scattered = runs > 0.5 * table.height
+    if scattered or (labelled and runs > table.select(pl.struct(keys).n_unique()).item()):
+        order = ["_first", "onset_ms"]
+        table = table.with_row_index("_first").with_columns(pl.col("_first").min().over(keys))
+        table = table.sort(order, maintain_order=True).drop("_first")
+    elif not labelled:  # The same image twice in a row shows only as a clock that starts again.
+        starts = starts | (pl.col("onset_ms").diff() < 0).fill_null(False)
+    row = pl.int_range(pl.len())
+    return table.with_columns(
+        trial=starts.cum_sum().cast(pl.Int64),
+        number=row - pl.when(starts).then(row).forward_fill() + 1,
+    )
+
+
+def _amplitudes_deg(x: Array, y: Array, place: Array, stimuli: list[Stimulus]) -> Array:
+    """The angle from the row before, for every row."""
+    geometries = {geometry: i for i, geometry in enumerate({s.geometry for s in stimuli})}
+    if len(geometries) == 1:
+        return stimuli[0].geometry.angle_deg(np.roll(x, 1), np.roll(y, 1), x, y)
+    kind = np.array([geometries[s.geometry] for s in stimuli])[place]
+    ends = np.cumsum(np.bincount(kind, minlength=len(geometries)))
+    amplitude = np.empty(len(x))
+    groups = np.split(np.argsort(kind, kind="stable"), ends[:-1])
+    for geometry, rows in zip(geometries, groups, strict=True):
+        amplitude[rows] = geometry.angle_deg(x[rows - 1], y[rows - 1], x[rows], y[rows])
+    return amplitude
+
+
+def _decide_initial(
+    x_deg: Array, y_deg: Array, first: Array, second: Array
+) -> tuple[Literal["drop", "keep"], Finding]:
+    def share_on_one_spot(rows: Array) -> float:
+        rows = rows & np.isfinite(x_deg + y_deg)
+        if rows.sum() < 3:
+            return 0.0
+        x, y = x_deg[rows], y_deg[rows]
+        return float(np.mean(np.hypot(x - np.median(x), y - np.median(y)) <= _CROSS_RADIUS_DEG))
+
+    share = share_on_one_spot(first)
+    # Small images keep all fixations close together, so the second ones serve as a control.
+    drop = share >= 0.6 and 1 - share < 0.5 * (1 - share_on_one_spot(second))
+    message = (
+        f"Each trial's first fixation was {'excluded' if drop else 'kept'}: {share:.0%} of them "
+        f"lie within {_CROSS_RADIUS_DEG:g}° of one spot, against {share_on_one_spot(second):.0%} "
+        f'of second fixations. Set initial_fixation = "{"keep" if drop else "drop"}" to change that.'
+    )
+    return "drop" if drop else "keep", Finding("initial-fixation", "note", message)

@@ -1,0 +1,91 @@
+"""One image of a study."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from scenegaze.core import cache
+from scenegaze.core.errors import InputError
+from scenegaze.core.geometry import Geometry
+from scenegaze.core.images import as_rgb, image_size, read_image
+from scenegaze.core.map import Array
+
+BARE_IMAGE_DEG = 30.0
+"""The longer side of an image that comes with no geometry."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stimulus:
+    """A name, a size and a viewing geometry, with pixels that are read on demand.
+
+    Attributes
+    ----------
+    source
+        An image file, an RGB array, or None where only the size is known.
+    scene
+        Versions of one scene share this name, which defaults to the stimulus's own.
+    condition
+        Which version of the scene this is.
+    """
+
+    name: str
+    width: int
+    height: int
+    geometry: Geometry
+    source: Path | Array | None = field(default=None, repr=False)
+    scene: str = ""
+    condition: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.scene:
+            object.__setattr__(self, "scene", self.name)
+
+    @classmethod
+    def of(
+        cls, image: str | Path | Array, px_per_deg: float | None = None, name: str | None = None
+    ) -> "Stimulus":
+        """Wrap a bare image file or array. Without `px_per_deg`, its longer side is 30°."""
+        source: Path | Array
+        if isinstance(image, str | Path):
+            source = Path(image)
+            name, (width, height) = name or source.stem, image_size(source)
+        else:
+            source = as_rgb(np.asarray(image))
+            height, width = source.shape[:2]
+        if px_per_deg is None:
+            px_per_deg = max(width, height) / BARE_IMAGE_DEG
+        return cls(name or "image", width, height, Geometry(px_per_deg), source)
+
+    @property
+    def px_per_deg(self) -> float:
+        return self.geometry.px_per_deg
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(height, width), as arrays have it."""
+        return self.height, self.width
+
+    @property
+    def has_pixels(self) -> bool:
+        return self.source is not None
+
+    def pixels(self) -> Array:
+        """The image as read-only uint8 RGB, shaped (height, width, 3)."""
+        if self.source is None:
+            raise InputError(f'Stimulus "{self.name}" has no image file. Add it to the stimuli.')
+        return _decode(self) if isinstance(self.source, Path) else self.source
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the image's content, for cache keys."""
+        if isinstance(self.source, Path):
+            return cache.file_digest(self.source)
+        return cache.digest(self.shape, self.source)
+
+
+@lru_cache(maxsize=1)  # Every model asks for the same image in turn.
+def _decode(stimulus: Stimulus) -> Array:
+    assert isinstance(stimulus.source, Path)
+    return read_image(stimulus.source)

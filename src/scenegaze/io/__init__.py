@@ -1,0 +1,1 @@
+"""Reading and writing files: study files, tables, tracker exports and maps."""

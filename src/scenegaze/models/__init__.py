@@ -1,0 +1,1 @@
+"""Predictors: the built-in models, and the adapters for functions and folders of maps."""

@@ -1,0 +1,80 @@
+"""Users' own predictors: a folder of maps, or a Python function."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scenegaze.core import cache
+from scenegaze.core.errors import InputError
+from scenegaze.core.images import IMAGE_SUFFIXES, files_by_stem, fold
+from scenegaze.core.map import Map
+from scenegaze.core.predictor import Predictor
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.io.map_files import ARRAY_SUFFIXES, PICTURE_SUFFIXES, as_map, read_map
+
+
+class MapFolder(Predictor):
+    """Maps named like their stimuli. An array is preferred to a picture of the same name."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).absolute()
+        self.description = f"the maps in the folder {self.folder.name}, as given"
+        self._files: dict[str, str] = {}
+        for suffixes in (PICTURE_SUFFIXES, ARRAY_SUFFIXES):
+            for stem, path in files_by_stem(self.folder, suffixes).items():
+                self._files[fold(stem)] = path.name
+        for name, file in list(self._files.items()):
+            if name.endswith(IMAGE_SUFFIXES):  # As in "beach.jpg.npy".
+                self._files.setdefault(name.rpartition(".")[0], file)
+        if not self._files:
+            raise InputError(
+                f"{folder} holds no maps. Put one .png, .jpg, .npy or .mat file in it for each "
+                "stimulus, under the stimulus's name."
+            )
+
+    def path_of(self, stimulus: Stimulus) -> Path:
+        if not self.covers(stimulus):
+            raise InputError(f'{self.folder} has no map for "{stimulus.name}". Add one.')
+        return self.folder / self._files[fold(stimulus.name)]
+
+    def covers(self, stimulus: Stimulus) -> bool:
+        return fold(stimulus.name) in self._files
+
+    def key(self, stimulus: Stimulus) -> str:
+        return cache.digest(cache.file_digest(self.path_of(stimulus)), stimulus.shape)
+
+    def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
+        path = self.path_of(stimulus)
+        return as_map(read_map(path), stimulus, str(path))
+
+
+class Function(Predictor):
+    """A function from a uint8 RGB array to a map of the same aspect ratio.
+
+    If it has parameters named ``px_per_deg``, ``center_bias`` or ``stimulus``, it is given those.
+    It runs in the caller's process, and is never cached, since it may hold any state.
+    """
+
+    max_jobs = 1
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._name = getattr(function, "__name__", type(function).__name__)
+        self.description = f"the Python function {self._name}"
+        self._keywords = list(inspect.signature(function).parameters)[1:]
+
+    def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
+        known = {
+            "px_per_deg": stimulus.px_per_deg,
+            "center_bias": center_bias,
+            "stimulus": stimulus,
+        }
+        keywords = {name: value for name, value in known.items() if name in self._keywords}
+        result = self._function(stimulus.pixels().copy(), **keywords)
+        source = f'The map that {self._name} made for "{stimulus.name}"'
+        checked = as_map(np.asarray(result), stimulus, source)
+        return replace(result, values=checked.values) if isinstance(result, Map) else checked

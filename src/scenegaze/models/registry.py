@@ -1,0 +1,99 @@
+"""Predictors by name. To add a built-in model, add one entry to `MODELS`."""
+
+import importlib
+import importlib.util
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from scenegaze.core.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from scenegaze.core.predictor import Predictor
+
+Model: TypeAlias = "str | Path | Predictor | Callable[..., Any]"
+Models: TypeAlias = "Model | Iterable[Model] | Mapping[str, Model]"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A built-in model: ``module:callable`` that makes it, imported only on use."""
+
+    factory: str
+    summary: str
+    deep: bool = False
+    arguments: tuple[str, ...] = ()
+
+
+MODELS = {
+    "gbvs": Entry("scenegaze.models.gbvs:GBVS", "Graph-based visual saliency"),
+    "itti-koch": Entry("scenegaze.models.itti_koch:IttiKoch", "Center-surround contrast"),
+    "aws": Entry("scenegaze.models.aws:AWS", "Adaptive whitening saliency, reconstructed"),
+    "center-bias": Entry(
+        "scenegaze.models.center_bias:CenterBiasModel", "Where people look on the other images"
+    ),
+}
+
+
+def deep_is_installed() -> bool:
+    return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
+
+
+def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "Predictor":
+    """Make a predictor from a name, a folder of maps, trained weights or a function.
+
+    `named` holds a study's own predictors, which come before the built-in names.
+    """
+    from scenegaze.core.predictor import Predictor
+    from scenegaze.models.external import Function, MapFolder
+
+    named = named or {}
+    if isinstance(model, Predictor):
+        return model
+    if callable(model):
+        return Function(model)
+    if isinstance(model, str) and model in named:
+        return named[model]
+    if isinstance(model, str) and model.lower() in MODELS:
+        entry = MODELS[model.lower()]
+        if entry.deep and not deep_is_installed():
+            raise InputError(
+                f'The model "{model}" needs PyTorch. In the scenegaze folder, install it with: '
+                'pip install ".[deep]"'
+            )
+        module, _, factory = entry.factory.partition(":")
+        return getattr(importlib.import_module(module), factory)(*entry.arguments)
+    if Path(model).is_dir():
+        return MapFolder(model)
+    raise InputError(
+        f'"{model}" is neither a model nor a folder of maps. '
+        + suggest(str(model), [*named, *MODELS])
+    )
+
+
+def get_models(
+    models: Models, named: Mapping[str, "Predictor"] | None = None
+) -> dict[str, "Predictor"]:
+    """:func:`get_model` for several. Text of the form ``label=model`` chooses the label."""
+    if isinstance(models, Mapping):
+        return {label: get_model(model, named) for label, model in models.items()}
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        models = [models]
+    predictors = {}
+    for model in models:
+        label, model = _labelled(model)
+        if label in predictors:
+            raise InputError(f'Two models are called "{label}". Name them, as in first={model}.')
+        predictors[label] = get_model(model, named)
+    return predictors
+
+
+def _labelled(model: Model) -> tuple[str, Model]:
+    if not isinstance(model, str | Path):
+        return getattr(model, "__name__", type(model).__name__), model
+    path = Path(model)
+    if path.exists():
+        return path.absolute().name if path.is_dir() else path.stem, model
+    label, _, rest = str(model).partition("=")
+    return (label, rest) if label and rest else (str(model), model)

@@ -1,0 +1,1 @@
+"""Whole jobs: files in, a results folder out. One module for each command."""

@@ -1,0 +1,1 @@
+"""The HTML report: tables in, one self-contained page out."""

@@ -1,0 +1,51 @@
+"""Numbers as a paper prints them."""
+
+import math
+from collections.abc import Iterable
+
+MISSING = "–"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    if value is None:
+        return MISSING
+    return f"{round(value, digits) + 0.0:,.{digits}f}".replace("-", "−")
+
+
+def interval(value: float | None, low: float | None, high: float | None, digits: int = 2) -> str:
+    if low is None or high is None:
+        return number(value, digits)
+    return f"{number(value, digits)} [{number(low, digits)}, {number(high, digits)}]"
+
+
+def percent(share: float | None) -> str:
+    return MISSING if share is None else number(100 * share, 0) + "%"
+
+
+def p_value(p: float | None) -> str:
+    """As in a table: ``.032`` or ``< .001``."""
+    if p is None:
+        return MISSING
+    return "< .001" if p < 0.001 else f"{p:.3f}".removeprefix("0")
+
+
+def p_clause(p: float | None) -> str:
+    """As in a sentence: ``p = .032`` or ``p < .001``."""
+    text = p_value(p)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def bayes_factor(ln_bf: float | None) -> str:
+    if ln_bf is None:
+        return MISSING
+    return "> 1000" if ln_bf > math.log(1000) else number(math.exp(ln_bf))
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def series(items: Iterable[str]) -> str:
+    """``a, b and c``."""
+    *most, last = list(items) or [""]
+    return f"{', '.join(most)} and {last}" if most else last
