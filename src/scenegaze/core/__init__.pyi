@@ -10,5 +10,6 @@ from .geometry import Screen as Screen
 from .map import Array as Array
 from .map import Map as Map
 from .predictor import Predictor as Predictor
+from .region import Region as Region
 from .stimulus import Stimulus as Stimulus
 from .study import Study as Study

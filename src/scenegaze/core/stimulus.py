@@ -11,6 +11,7 @@ from scenegaze.core.errors import InputError
 from scenegaze.core.geometry import Geometry
 from scenegaze.core.images import as_rgb, image_size, read_image
 from scenegaze.core.map import Array
+from scenegaze.core.region import Region
 
 BARE_IMAGE_DEG = 30.0
 """The longer side of an image that comes with no geometry."""
@@ -28,6 +29,8 @@ class Stimulus:
         Versions of one scene share this name, which defaults to the stimulus's own.
     condition
         Which version of the scene this is.
+    regions
+        Where its manipulated object lies. A scene's critical region joins those of its versions.
     """
 
     name: str
@@ -37,6 +40,7 @@ class Stimulus:
     source: Path | Array | None = field(default=None, repr=False)
     scene: str = ""
     condition: str | None = None
+    regions: tuple[Region, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.scene:

@@ -1,0 +1,3 @@
+from .images import classify as classify
+from .images import focalness as focalness
+from .labels import label as label
