@@ -1,0 +1,251 @@
+"""The cells of a delimited file, a workbook, a Parquet file or a data frame, all alike."""
+
+import csv
+import io
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from scenegaze.core.errors import InputError
+from scenegaze.io.text import first_bytes, refuse_large, text_blocks
+
+HEAD_ROWS = 100
+"""A header must be among this many first rows."""
+MAX_WORKBOOK_BYTES = 500 * 10**6
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HEAD_BYTES = 2**20
+
+
+class Sheet(ABC):
+    """A grid of cells, before anything is known of its header.
+
+    Attributes
+    ----------
+    name
+        What messages call it.
+    head
+        The first rows, as text.
+    """
+
+    name: str
+    head: list[list[str]]
+    separator = ""
+
+    @abstractmethod
+    def batches(
+        self, start: int, picks: Sequence[int], width: int | None
+    ) -> Iterator[pl.DataFrame]:
+        """Yield ``line`` and the picked columns, named by their positions, from row `start` on.
+
+        A row with more than `width` cells is an error, since its cells may have shifted.
+        """
+
+
+class FrameSheet(Sheet):
+    """Cells that are in memory. A frame's own column names are its first row."""
+
+    def __init__(self, name: str, frame: pl.DataFrame, *, named: bool) -> None:
+        self.name, self._named = name, named
+        rows = frame.head(0 if named else HEAD_ROWS).rows()
+        self.head = [frame.columns] if named else [[cell or "" for cell in row] for row in rows]
+        self._frame = frame
+
+    def batches(
+        self, start: int, picks: Sequence[int], width: int | None
+    ) -> Iterator[pl.DataFrame]:
+        columns = {str(i): self._frame.to_series(i) for i in picks if i < self._frame.width}
+        table = pl.DataFrame(columns).with_row_index("line", 1 + self._named)
+        yield table.slice(max(start - self._named, 0))
+
+
+class TextSheet(Sheet):
+    """A delimited text file, read a block at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = str(path), path
+        lines = next(text_blocks(path), b"")[:_HEAD_BYTES].split(b"\n", 2 * HEAD_ROWS)
+        self.first_lines = [line.decode(errors="replace") for line in lines[: 2 * HEAD_ROWS]]
+        self.separator = self._find_separator()
+        self.head, self._lines_above = [], [0]
+        reader = self._reader(self.first_lines, self.separator)
+        for row in islice(reader, HEAD_ROWS):
+            self.head.append(row)
+            self._lines_above.append(reader.line_num)
+
+    @staticmethod
+    def _reader(lines: Any, separator: str) -> Any:
+        csv.field_size_limit(max(csv.field_size_limit(), 2**26))
+        return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+    def _find_separator(self) -> str:
+        lines = [line for line in self.first_lines if line.strip()]
+        if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
+            return "\t"
+
+        def rows_of_equal_width(separator: str) -> int:
+            widths = Counter(len(row) for row in self._reader(lines, separator) if len(row) > 1)
+            return max(widths.values(), default=0)
+
+        present = [mark for mark in "\t;,|" if any(mark in line for line in lines)]
+        if not present:
+            return " " if all(" " in line.strip() for line in lines) else ","
+        return max(present, key=rows_of_equal_width)
+
+    def batches(
+        self, start: int, picks: Sequence[int], width: int | None
+    ) -> Iterator[pl.DataFrame]:
+        skip, line = self._lines_above[start], self._lines_above[start] + 1
+        blocks = text_blocks(self._path)
+        block = next(blocks, b"").split(b"\n", skip)[skip:]
+        data = block[0] if block else b""
+        while True:
+            following = next(blocks, None)
+            # The file's last line comes alone if it has no line end. A quoted cell may span blocks.
+            if following and (not following.endswith(b"\n") or _open_quote(data)):
+                data, following = data + following, next(blocks, None)
+            if data:
+                table = self._parse(data, line, picks, width)
+                line += _line_count(data)
+                if width and not data.endswith(b"\n"):
+                    self._refuse_cut(data, line - 1)
+                yield table
+            if following is None:
+                return
+            data = following
+
+    def _parse(
+        self, data: bytes, line: int, picks: Sequence[int], width: int | None
+    ) -> pl.DataFrame:
+        wanted = [*picks, width] if width else list(picks)
+        table = self._parse_fast(data, line, wanted)
+        if table is None:
+            table = self._parse_leniently(data, line, wanted)
+        if not width:
+            return table
+        spilled = table.filter(pl.col(str(width)).str.strip_chars() != "")
+        if spilled.height:
+            raise InputError(
+                f"{self.name}, line {spilled['line'][0]}: the row has more cells than the header's "
+                f"{width}. Name every column, and put quotes around cells that hold "
+                f"{self.separator!r}, such as numbers with a decimal comma."
+            )
+        return table.drop(str(width))
+
+    def _parse_fast(self, data: bytes, line: int, picks: Sequence[int]) -> pl.DataFrame | None:
+        """None unless each line is one plainly quoted row, which is all that polars reads well."""
+        quoted = b'"' in data
+        if self.separator == " " or (quoted and f'{self.separator} "'.encode() in data):
+            return None
+        try:
+            table = (
+                pl.scan_csv(
+                    data,
+                    has_header=False,
+                    separator=self.separator,
+                    schema={str(i): pl.String for i in range(max(picks) + 1)},
+                    missing_columns="insert",
+                    extra_columns="ignore",
+                    truncate_ragged_lines=True,
+                )
+                .select(map(str, picks))
+                .collect()
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        return table.with_row_index("line", line) if table.height == _line_count(data) else None
+
+    def _parse_leniently(self, data: bytes, line: int, picks: Sequence[int]) -> pl.DataFrame:
+        # An unclosed quote swallows the rest of the file, and so this marker too.
+        text = data.decode().removesuffix("\n") + "\n\0"
+        reader = self._reader(io.StringIO(text), self.separator)
+        rows, above, row = [], 0, []
+        for row in reader:
+            rows.append([line + above, *(row[i] if i < len(row) else None for i in picks)])
+            above = reader.line_num
+        if row != ["\0"]:
+            raise InputError(
+                f"{self.name}, line {rows[-1][0]}: a quotation mark opens and never closes. "
+                "Remove it or, if the file was cut off, export it again."
+            )
+        schema = {"line": pl.get_index_type()} | {str(i): pl.String() for i in picks}
+        return pl.DataFrame(rows[:-1], schema=schema, orient="row")
+
+    def _refuse_cut(self, data: bytes, line: int) -> None:
+        lines = [text.decode() for text in data.rsplit(b"\n", 2)[-2:]]
+        *before, last = self._reader(lines, self.separator)
+        if before and any(cell.strip() for cell in last) and len(last) < len(before[0]):
+            raise InputError(
+                f"{self.name}, line {line}: the file ends in the middle of a row, so it was "
+                "probably cut off. Copy or export it again, or remove that line."
+            )
+
+
+def _line_count(data: bytes) -> int:
+    import numpy as np
+
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (data[-1:] != b"\n")
+
+
+def _open_quote(data: bytes) -> bool:
+    return b'"' in data and data.count(b'"') % 2 == 1
+
+
+def open_sheets(source: Any) -> Iterator[Sheet]:
+    """Open a path or a data frame. A file's content decides its kind, not its extension."""
+    if not isinstance(source, str | Path):
+        yield FrameSheet("The data frame", _as_polars(source), named=True)
+        return
+    path = Path(source)
+    magic = first_bytes(path)
+    if magic.startswith(_WORKBOOK_MAGIC):
+        yield from _workbook(path)
+    elif magic.startswith(b"PAR1"):
+        try:
+            frame = pl.read_parquet(path, glob=False)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise InputError(
+                f"{path} is a damaged Parquet file ({error}). Save it again."
+            ) from None
+        yield FrameSheet(str(path), frame, named=True)
+    else:
+        yield TextSheet(path)
+
+
+def _workbook(path: Path) -> Iterator[Sheet]:
+    import fastexcel
+
+    refuse_large(path, MAX_WORKBOOK_BYTES, "Export it as TSV or CSV.")
+    try:
+        book = fastexcel.read_excel(path.read_bytes())
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height:
+                label = f'{path}, sheet "{name}"' if len(book.sheet_names) > 1 else str(path)
+                yield FrameSheet(label, pl.DataFrame(sheet), named=False)
+    except fastexcel.FastExcelError as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(
+            f"{path} cannot be read as a workbook ({reason}). Save it again, as xlsx or CSV."
+        ) from None
+
+
+def _as_polars(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    if not hasattr(frame, "reset_index"):
+        raise InputError(f"A table is a path or a data frame, not a {type(frame).__name__}.")
+    # Column by column, since polars' own conversion needs pyarrow for text.
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    columns = {}
+    for name, column in frame.items():
+        values = column.to_numpy()
+        if values.dtype.kind not in "biuf":
+            pairs = zip(values, column.isna(), strict=True)
+            values = pl.Series([None if gone else str(v) for v, gone in pairs], dtype=pl.String)
+        columns[str(name)] = values
+    return pl.DataFrame(columns, nan_to_null=True)
