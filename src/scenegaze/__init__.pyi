@@ -1,4 +1,5 @@
 from . import maps as maps
+from . import meaning as meaning
 from . import metrics as metrics
 from . import modes as modes
 from . import plot as plot

@@ -1,0 +1,9 @@
+from .building import MeaningMaps as MeaningMaps
+from .building import build as build
+from .cutting import PatchSet as PatchSet
+from .cutting import cut as cut
+from .grids import Grid as Grid
+from .grids import patch_grid as patch_grid
+from .pooling import meaning_map as meaning_map
+from .ratings import Ratings as Ratings
+from .ratings import read_ratings as read_ratings

@@ -1,0 +1,146 @@
+"""The table of patches, and the images that it speaks of."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+import polars as pl
+
+from scenegaze.core.errors import Finding, InputError, listing, suggest
+from scenegaze.core.images import IMAGE_SUFFIXES, by_stem, files_by_stem, fold
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.core.study import Study
+from scenegaze.io.tables import Column, read_table
+from scenegaze.meaning.grids import MAX_PATCHES
+
+Stimuli: TypeAlias = Study | str | Path | Iterable[Stimulus | str | Path]
+Table: TypeAlias = str | Path | pl.DataFrame
+
+PATCH_TABLE = "patches.csv"
+IS_CATCH = pl.col("stimulus").is_null()
+
+_COLUMNS = (
+    Column("patch", aliases=("patch_id", "patch_name")),
+    Column("stimulus", aliases=("image", "scene")),
+    Column("scale"),
+    Column("x", "number"),
+    Column("y", "number"),
+    Column("diameter_px", "number", aliases=("diameter",)),
+    Column("file", required=False),
+)
+
+
+def gather(stimuli: Stimuli, px_per_deg: float | None = None) -> list[Stimulus]:
+    """The stimuli of a study, a folder, or a list of files, folders and stimuli."""
+    if isinstance(stimuli, Study):
+        return list(stimuli.stimuli.values())
+    given = [stimuli] if isinstance(stimuli, str | Path) else list(stimuli)
+    files: list[Path] = []
+    for path in (Path(item).absolute() for item in given if not isinstance(item, Stimulus)):
+        files += files_by_stem(path).values() if path.is_dir() else [path]
+    found = [item for item in given if isinstance(item, Stimulus)]
+    found += [Stimulus.of(file, px_per_deg) for file in by_stem(files).values()]
+    if not found:
+        raise InputError(f"There are no images in {listing(given) or 'the list'}. Check the path.")
+    return found
+
+
+def source_of(table: Table) -> Path | pl.DataFrame:
+    return Path(table) if isinstance(table, str) else table
+
+
+def name_of(table: Table, what: str) -> str:
+    return str(table) if isinstance(table, str | Path) else f"The table of {what}"
+
+
+def refuse_rows(table: pl.DataFrame, bad: pl.Expr, source: str, problem: str) -> None:
+    """Name the lines on which `bad` holds or cannot be decided, if there are any."""
+    lines = table.filter(bad.fill_null(True))["line"]
+    if len(lines):
+        where = f"line{'s' if len(lines) > 1 else ''} {listing(lines, 5)}"
+        raise InputError(f"{source}, {where}: {problem}")
+
+
+def read_patches(patches: Table) -> pl.DataFrame:
+    """Read and check ``patches.csv``, or the one in a folder.
+
+    A patch without a stimulus is a catch patch. One that several images share has a row for each.
+    """
+    source = source_of(patches)
+    if isinstance(source, Path) and source.is_dir():
+        source = source / PATCH_TABLE
+    table, name = read_table(source, _COLUMNS), name_of(source, "patches")
+    table = table.with_columns(pl.col("scale").str.to_lowercase())
+    table = table.unique(pl.exclude("line"), keep="first", maintain_order=True)
+    refuse_rows(table, pl.col("patch").is_null(), name, "the patch has no name. Give it one.")
+    placed = table.filter(~IS_CATCH)
+    if placed.is_empty():
+        raise InputError(f"{name} lists no patch of any stimulus. Make it with `meaning cut`.")
+    refuse_rows(
+        table.filter(IS_CATCH),
+        pl.col("x").is_not_null() | pl.col("patch").is_in(placed["patch"].implode()),
+        name,
+        "the stimulus is missing. Only catch patches have none, and they have no x or y.",
+    )
+    refuse_rows(
+        placed,
+        ~(pl.col("x") + pl.col("y") + pl.col("diameter_px")).is_finite()
+        | (pl.col("diameter_px") < 2)
+        | pl.col("scale").is_null(),
+        name,
+        "a patch needs a scale, x, y and a diameter_px of 2 or more. Fill them in.",
+    )
+    refuse_rows(
+        placed,
+        pl.struct("stimulus", "scale", "x", "y").is_duplicated()
+        | pl.struct("stimulus", "patch").is_duplicated(),
+        name,
+        "patches of one stimulus share a name, or a scale and a center. Keep one of each.",
+    )
+    if (placed.group_by("stimulus", "scale").len()["len"] > MAX_PATCHES).any():
+        raise InputError(f"{name} has over {MAX_PATCHES:,} patches at one scale of one stimulus.")
+    return table.drop("line")
+
+
+def match_stimuli(
+    patches: pl.DataFrame, stimuli: Iterable[Stimulus]
+) -> tuple[pl.DataFrame, dict[str, Stimulus], list[Finding]]:
+    """Keep the patches of these stimuli, under the stimuli's own names, and check that they fit."""
+    known = {fold(stimulus.name): stimulus for stimulus in stimuli}
+    matched, missing = {}, []
+    for name in patches["stimulus"].drop_nulls().unique(maintain_order=True):
+        stem = name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+        if stimulus := known.get(fold(name)) or known.get(fold(stem)):
+            matched[name] = stimulus
+        else:
+            missing.append(stem)
+    findings = []
+    if missing:
+        hint = suggest(missing[0], (stimulus.name for stimulus in known.values()))
+        message = "The patches name stimuli that have no image, and so get no map: "
+        message += f"{listing(missing, 5)}. {hint}"
+        if not matched:
+            raise InputError(message)
+        findings.append(Finding("patches-without-image", "warning", message))
+    names = {name: stimulus.name for name, stimulus in matched.items()}
+    table = patches.filter(pl.col("stimulus").is_in(list(names)))
+    table = table.with_columns(pl.col("stimulus").replace_strict(names))
+    by_name = {stimulus.name: stimulus for stimulus in matched.values()}
+    _check_sizes(table, by_name)
+    return table, by_name, findings
+
+
+def _check_sizes(patches: pl.DataFrame, stimuli: dict[str, Stimulus]) -> None:
+    extents = patches.group_by("stimulus", maintain_order=True).agg(
+        pl.col("x", "y").min().name.prefix("least_"), pl.col("x", "y", "diameter_px").max()
+    )
+    for name, left, top, right, bottom, diameter in extents.iter_rows():
+        width, height = stimuli[name].width, stimuli[name].height
+        margins = (left, top, width - right, height - bottom)
+        lopsided = max(abs(width - right - left), abs(height - bottom - top))
+        if min(margins) < -1 or lopsided > diameter / 2:
+            raise InputError(
+                f'The patches of "{name}" have centers from ({left:g}, {top:g}) to ({right:g}, '
+                f"{bottom:g}), which does not fit its {width}×{height} pixels. Give the images at "
+                "the size at which they were cut, and list every patch, rated or not."
+            )

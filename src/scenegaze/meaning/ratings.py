@@ -1,0 +1,187 @@
+"""Reading ratings, and deciding whose to keep."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from scenegaze.core.errors import Finding, InputError, listing, suggest
+from scenegaze.core.images import fold
+from scenegaze.io.tables import Column, read_table
+from scenegaze.meaning.answers import parse_flags, parse_ratings
+from scenegaze.meaning.patches import IS_CATCH, Table, name_of, read_patches, refuse_rows, source_of
+from scenegaze.meaning.task import CATCH_LIMIT
+
+_RATER = Column("rater", aliases=("rater_id", "participant", "worker"))
+_FINISHED = ("completed", "finished")
+_RATINGS = (
+    _RATER,
+    Column("patch", aliases=("patch_id", "patch_name")),
+    Column("rating"),
+    Column("complete", required=False, aliases=_FINISHED),
+)
+_RATERS = (_RATER, Column("complete", aliases=_FINISHED))
+
+
+@dataclass(frozen=True, repr=False)
+class Ratings:
+    """Ratings of patches, and the verdict on each rater.
+
+    Attributes
+    ----------
+    table
+        ``rater``, ``patch``, ``rating`` and ``catch``, of every rater.
+    raters
+        ``rater``, ``n_ratings``, ``n_catch``, ``catch_mean``, ``complete`` (null where nothing
+        says), ``kept`` and, for those left out, ``reason``.
+    """
+
+    table: pl.DataFrame
+    raters: pl.DataFrame
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def kept(self) -> pl.DataFrame:
+        """The kept raters' ratings of real patches."""
+        table = self.table.filter(~pl.col("catch")).drop("catch")
+        return table.join(self.raters.filter("kept"), on="rater", how="semi", maintain_order="left")
+
+    def __repr__(self) -> str:
+        reasons = self.raters["reason"].drop_nulls().sort().value_counts().sort("reason")
+        left_out = ", ".join(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
+        kept = f"{self.raters['kept'].sum():,} of {self.raters.height:,} raters kept"
+        return f"{kept}, with {self.kept.height:,} ratings" + (
+            f"; {left_out}." if left_out else "."
+        )
+
+
+def read_ratings(
+    ratings: Table | Sequence[Table],
+    patches: Table,
+    *,
+    raters: Table | None = None,
+    key: Table | None = None,
+    screen: bool = True,
+    catch_limit: float = CATCH_LIMIT,
+) -> Ratings:
+    """Read ratings, and screen the raters: those who finished and passed the catch patches stay.
+
+    Parameters
+    ----------
+    ratings
+        One or more of: a table of ``rater``, ``patch`` and ``rating``; a Qualtrics export; the
+        folder or database of the rating site.
+    raters
+        A table of ``rater`` and ``complete``.
+    key
+        For a Qualtrics survey that does not name its patches, a table of ``column`` and ``patch``.
+    catch_limit
+        The highest mean rating of the catch patches that passes.
+    """
+    if not 1 <= catch_limit <= 6:
+        raise InputError(f"The catch limit is a rating from 1 to 6, not {catch_limit:g}.")
+    known = read_patches(patches).select("patch", catch=IS_CATCH).unique(maintain_order=True)
+    sources = [ratings] if isinstance(ratings, str | Path | pl.DataFrame) else list(ratings)
+    table = _read_all(sources, known["patch"], key)
+    people = table.group_by("rater", maintain_order=True).agg(pl.col("complete").max())
+    if raters is not None:
+        people = _completion(people.select("rater"), raters)
+    table, findings = _match(table.drop_nulls("rating"), known)
+    people = _screen(people, table, screen, catch_limit)
+    return Ratings(table, people, (*findings, *(_unchecked(people) if screen else ())))
+
+
+def _read_all(sources: Sequence[Table], names: pl.Series, key: Table | None) -> pl.DataFrame:
+    tables = [_read_long(source) for source in sources]
+    return pl.concat(tables)
+
+
+def _read_long(source: Table) -> pl.DataFrame:
+    table, name = read_table(source_of(source), _RATINGS), name_of(source, "ratings")
+    unnamed = pl.col("rating").is_not_null() & pl.any_horizontal(pl.col("rater", "patch").is_null())
+    refuse_rows(table, unnamed, name, "the rating has no rater or no patch. Fill it in.")
+    table = table.drop_nulls("rater")
+    complete = parse_flags(table, name) if "complete" in table.columns else pl.lit(None, pl.Boolean)
+    return table.select("rater", "patch", rating=parse_ratings(table, name), complete=complete)
+
+
+def _completion(people: pl.DataFrame, raters: Table) -> pl.DataFrame:
+    table, name = (
+        read_table(source_of(raters), _RATERS).drop_nulls("rater"),
+        name_of(raters, "raters"),
+    )
+    flags = pl.DataFrame({"id": table["rater"].str.to_lowercase(), "line": table["line"]})
+    flags = flags.with_columns(complete=parse_flags(table, name).fill_null(False))
+    torn = pl.col("complete").n_unique().over("id") > 1
+    refuse_rows(flags, torn, name, "one rater is both complete and not. Keep one row.")
+    people = people.with_columns(id=pl.col("rater").str.to_lowercase())
+    people = people.join(flags.unique("id"), on="id", how="left", maintain_order="left")
+    if len(missing := people.filter(pl.col("line").is_null())["rater"]):
+        raise InputError(
+            f"{name} does not say whether these raters finished: {listing(missing, 5)}. "
+            "Add a row for each."
+        )
+    return people.select("rater", "complete")
+
+
+def _match(table: pl.DataFrame, known: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
+    """Keep one rating for each rater of each known patch."""
+    if table.is_empty():
+        raise InputError("There are no ratings yet. Check the file, or collect some first.")
+    findings = []
+    strangers = table.join(known, on="patch", how="anti", maintain_order="left")["patch"]
+    if len(strangers):
+        spellings = {fold(name): name for name in known["patch"]}
+        names = {name: spellings.get(fold(name)) for name in strangers.unique(maintain_order=True)}
+        table = table.with_columns(pl.col("patch").replace(names)).drop_nulls("patch")
+        if unknown := [name for name, spelling in names.items() if spelling is None]:
+            message = f"{len(unknown):,} rated patches are not in the table of patches"
+            if table.is_empty():
+                raise InputError(
+                    f'{message}, such as "{unknown[0]}". {suggest(unknown[0], spellings.values())}'
+                )
+            message += f", and their ratings are not used: {listing(unknown, 3)}."
+            findings.append(Finding("unknown-patches", "warning", message))
+    once = table.group_by("rater", "patch", maintain_order=True).agg(pl.col("rating").mean())
+    if repeats := table.height - once.height:
+        message = f"{repeats:,} ratings repeat a rater's patch. Each rater's mean counts once."
+        findings.append(Finding("repeated-ratings", "note", message))
+    return once.join(known, on="patch", maintain_order="left"), findings
+
+
+def _screen(
+    people: pl.DataFrame, table: pl.DataFrame, screen: bool, catch_limit: float
+) -> pl.DataFrame:
+    counts = table.group_by("rater").agg(
+        n_ratings=(~pl.col("catch")).sum(),
+        n_catch=pl.col("catch").sum(),
+        catch_mean=pl.col("rating").filter("catch").mean(),
+    )
+    reason = (
+        pl.when(pl.col("n_ratings") == 0)
+        .then(pl.lit("rated nothing"))
+        .when(~pl.col("complete") & screen)
+        .then(pl.lit("did not finish"))
+        .when((pl.col("catch_mean") > catch_limit) & screen)
+        .then(pl.lit("failed the catch patches"))
+    )
+    return (
+        people.join(counts, on="rater", how="left", maintain_order="left")
+        .with_columns(pl.col("n_ratings", "n_catch").fill_null(0))
+        .select(*counts.columns, "complete", kept=reason.is_null(), reason=reason)
+    )
+
+
+def _unchecked(people: pl.DataFrame) -> list[Finding]:
+    kept, findings = people.filter("kept"), []
+    if count := kept["complete"].null_count():
+        message = (
+            f"Nothing says whether {count:,} raters finished, so they are taken to have. "
+            "To say, give a table of raters with the columns rater and complete."
+        )
+        findings.append(Finding("completion-unknown", "note", message))
+    if count := kept["catch_mean"].null_count():
+        message = f"{count:,} raters rated no catch patch, and are kept unchecked."
+        findings.append(Finding("no-catch-ratings", "warning", message))
+    return findings
