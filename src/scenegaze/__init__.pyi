@@ -16,3 +16,5 @@ from .core.study import Study as Study
 from .pipeline.load import load as load
 
 __version__: str
+from .analyses.score import score as score
+from .analyses.score import summarize as summarize

@@ -1,0 +1,13 @@
+from .functions import auc as auc
+from .functions import auc_borji as auc_borji
+from .functions import auc_judd as auc_judd
+from .functions import cc as cc
+from .functions import emd as emd
+from .functions import ig as ig
+from .functions import kl as kl
+from .functions import nss as nss
+from .functions import sauc as sauc
+from .functions import sim as sim
+from .optimal import metric_map as metric_map
+from .protocols import PROTOCOLS as PROTOCOLS
+from .protocols import Protocol as Protocol

@@ -1,0 +1,83 @@
+"""Metrics by name. To add one, add an entry to `METRICS`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from scenegaze.core.errors import InputError, choose
+from scenegaze.metrics import distribution, location
+from scenegaze.metrics.surface import Surface
+from scenegaze.metrics.truth import Truth
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric. One with no `score` is fitted over all images, not computed on each."""
+
+    label: str
+    summary: str
+    score: Callable[[Surface, Truth], float] | None
+    higher_is_better: bool = True
+
+
+def _information_gain(surface: Surface, truth: Truth) -> float:
+    predicted = location.log2_density(surface, truth.fixations, mit=truth.mit)
+    return truth.fixations.mean(predicted - truth.log2_baseline)
+
+
+METRICS = {
+    "auc": Metric("AUC", "Fixations against all pixels", lambda s, t: location.auc(s, t.fixations)),
+    "auc-judd": Metric(
+        "AUC-Judd",
+        "Thresholds at the fixated values",
+        lambda s, t: location.auc_judd(s, t.fixations, mit=t.mit),
+    ),
+    "auc-borji": Metric(
+        "AUC-Borji",
+        "Thresholds at tenths of the range",
+        lambda s, t: location.auc(s, t.fixations, coarse=True),
+    ),
+    "sauc": Metric(
+        "sAUC",
+        "Fixations against those on other scenes",
+        lambda s, t: location.auc(s, t.fixations, *t.negatives, coarse=t.mit),
+    ),
+    "nss": Metric(
+        "NSS", "Mean z-score at the fixations", lambda s, t: location.nss(s, t.fixations, mit=t.mit)
+    ),
+    "cc": Metric(
+        "CC", "Correlation with the fixation map", lambda s, t: distribution.cc(s, t.fixation_map)
+    ),
+    "sim": Metric(
+        "SIM",
+        "Overlap with the fixation map",
+        lambda s, t: distribution.sim(s, t.fixation_map, mit=t.mit),
+    ),
+    "kl": Metric(
+        "KL",
+        "Divergence from the fixation map, in nats; lower is better",
+        lambda s, t: distribution.kl(s, t.fixation_map, mit=t.mit),
+        higher_is_better=False,
+    ),
+    "ig": Metric(
+        "IG", "Bits per fixation over the center bias, with the map as a density", _information_gain
+    ),
+    "ig-fitted": Metric("Fitted IG", "The same, after fitting the map into a density", None),
+    "emd": Metric(
+        "EMD",
+        "Earth mover's distance, in cells of 32 px; lower is better",
+        lambda s, t: distribution.emd(s, t.fixation_map),
+        higher_is_better=False,
+    ),
+}
+
+
+def metric_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """Check a list of names, or text such as ``"cc,sAUC"``, and spell them as `METRICS` does."""
+    listed = names.split(",") if isinstance(names, str) else names
+    spelled = (name.strip().lower().replace("_", "-") for name in listed)
+    chosen = tuple(dict.fromkeys(name for name in spelled if name))
+    for name in chosen:
+        choose("metric", name, METRICS)
+    if not chosen:
+        raise InputError(f"Name at least one metric: {', '.join(METRICS)}.")
+    return chosen

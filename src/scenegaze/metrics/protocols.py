@@ -1,0 +1,90 @@
+"""Protocols: named sets of scoring choices."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from scenegaze.core.errors import InputError, choose
+from scenegaze.core.map import Array, rescale
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.maps.smoothing import fixation_map, lowpass_sigma_px, padded_side
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How maps are scored. Change one with ``dataclasses.replace``.
+
+    Attributes
+    ----------
+    sigma_deg, cycles
+        The fixation map's blur: in degrees or, if `cycles` is set, as the MIT code's −6 dB filter.
+    mit_metrics
+        Use the MIT code's definitions, under which a pixel fixated twice counts once.
+    mit_maps
+        Build fixation maps as that code does too: binary, and wrapping round at the padded size.
+    matched
+        Scale every map from 0 to 1 and match its histogram to the fixation map's.
+    center_bias
+        Whether predictors are asked for their center bias.
+    """
+
+    name: str
+    sigma_deg: float = 1.0
+    cycles: float | None = None
+    mit_metrics: bool = False
+    mit_maps: bool = False
+    matched: bool = False
+    center_bias: bool = True
+    summary: Literal["mean", "median"] = "mean"
+
+    def __post_init__(self) -> None:
+        if not (self.sigma_deg > 0 and (self.cycles is None or self.cycles > 0)):
+            raise InputError("The blur of the fixation map (sigma_deg, cycles) must be positive.")
+
+    def sigma_px(self, stimulus: Stimulus) -> float:
+        if self.cycles is None:
+            return self.sigma_deg * stimulus.px_per_deg
+        return lowpass_sigma_px(stimulus.shape, self.cycles)
+
+    def fixation_map(
+        self, stimulus: Stimulus, x: Array, y: Array, weights: Array | None = None
+    ) -> Array:
+        """Smooth fixations. Under the −6 dB filter the result runs from 0 to 1."""
+        shape, sigma_px = stimulus.shape, self.sigma_px(stimulus)
+        if self.cycles is None:
+            return fixation_map(x, y, shape, sigma_px, weights)
+        period = padded_side(shape) if self.mit_maps else None
+        return rescale(fixation_map(x, y, shape, sigma_px, weights, truncate=6, period=period))
+
+    def describe(self) -> str:
+        """Its choices, as a clause for a methods section."""
+        blur = (
+            f"a Gaussian of σ = {self.sigma_deg:g}° with zero padding"
+            if self.cycles is None
+            else f"a Gaussian low-pass filter with a −6 dB cut-off at {self.cycles:g} cycles"
+        )
+        matching = (
+            "; all maps were scaled from 0 to 1 and their histograms matched to the fixation "
+            "map's, as by MATLAB's imhistmatch"
+        )
+        metrics = (
+            "the MIT benchmark's code (Bylinskii et al., 2019), with the exact expectation where "
+            "it samples"
+            if self.mit_metrics
+            else "pysaliency (Kümmerer et al., 2018), with every fixation counted"
+        )
+        return (
+            f"fixations were smoothed with {blur}{matching if self.matched else ''}; "
+            f"metrics follow {metrics}"
+        )
+
+
+BENCHMARK = Protocol("benchmark")
+MIT = Protocol("mit", cycles=8, mit_metrics=True, mit_maps=True)
+PEDZIWIATR2021 = Protocol(
+    "pedziwiatr2021", cycles=6, mit_metrics=True, matched=True, center_bias=False, summary="median"
+)
+PROTOCOLS = {protocol.name: protocol for protocol in (BENCHMARK, MIT, PEDZIWIATR2021)}
+
+
+def get_protocol(protocol: str | Protocol) -> Protocol:
+    return protocol if isinstance(protocol, Protocol) else choose("protocol", protocol, PROTOCOLS)

@@ -1,0 +1,164 @@
+"""What a map is scored against: one image's fixations, and those on the other scenes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from scenegaze.core.errors import Undefined
+from scenegaze.core.map import Array, rescale
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.maps.center_bias import CenterBias, grid_cells
+from scenegaze.maps.matching import level_counts, matched_levels
+from scenegaze.metrics import location
+from scenegaze.metrics.protocols import Protocol
+from scenegaze.metrics.surface import Points, Surface
+
+
+@dataclass(frozen=True, eq=False)
+class Gaze:
+    """Fixations as shares of their image's width and height, so that they fit any size."""
+
+    x_share: Array
+    y_share: Array
+    weights: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.x_share)
+
+    def __getitem__(self, rows: slice | Array) -> "Gaze":
+        weights = None if self.weights is None else self.weights[rows]
+        return Gaze(self.x_share[rows], self.y_share[rows], weights)
+
+    def pixels(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """Rows and columns. The nudge undoes the rounding of whole numbers into shares."""
+        rows, columns = (
+            np.minimum((share * side + 1e-9).astype(np.intp), side - 1)
+            for share, side in zip((self.y_share, self.x_share), shape, strict=True)
+        )
+        return rows, columns
+
+    def on(self, shape: tuple[int, ...]) -> Points:
+        rows, columns = self.pixels(shape)
+        return Points(rows * shape[1] + columns, self.weights)
+
+    def cells(self) -> Array:
+        return grid_cells(self.x_share, self.y_share)
+
+
+@dataclass(eq=False)
+class Pool:
+    """All of a study's fixations, scene after scene, and the center bias fitted to them."""
+
+    gaze: Gaze
+    fitted: CenterBias | None
+    _shape: tuple[int, int] = (0, 0)
+    _on_shape: dict[str, Points] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[type["Pool"], tuple[Gaze, CenterBias | None]]:
+        return Pool, (self.gaze, self.fitted)
+
+    def center_bias(self, scene: slice) -> CenterBias:
+        """The center bias of all scenes but one."""
+        if self.fitted is None:
+            raise Undefined("a center bias needs fixations on at least two scenes")
+        return self.fitted.without(self.gaze[scene].cells())
+
+    def others(self, scene: slice, shape: tuple[int, int], once: bool) -> tuple[Points, Points]:
+        """The other scenes' fixations, as all fixations and the part to take out of them."""
+        own = self.gaze[scene].on(shape)
+        if not once:
+            # Merged by pixel, the pool never outgrows the image.
+            crowded = own.weights is not None or len(self.gaze) > shape[0] * shape[1]
+            return self._on(shape, merged=crowded), own
+        everyone = self._on(shape, merged=True)
+        assert everyone.weights is not None
+        index, group = np.unique(own.index, return_inverse=True)
+        shared = everyone.weights[everyone.index.searchsorted(index)]
+        alone = np.bincount(group, own.weights) >= shared * (1 - 1e-9)
+        return Points(everyone.index), Points(index[alone])
+
+    def _on(self, shape: tuple[int, int], *, merged: bool) -> Points:
+        if shape != self._shape:  # Images come sorted by size, so one is worth keeping.
+            self._shape, self._on_shape = shape, {"all": self.gaze.on(shape)}
+        if merged and "merged" not in self._on_shape:
+            counts = np.bincount(self._on_shape["all"].index, self.gaze.weights)
+            index = np.flatnonzero(counts > 0)
+            self._on_shape["merged"] = Points(index, counts[index].astype(float))
+        return self._on_shape["merged" if merged else "all"]
+
+
+@dataclass(eq=False)
+class Truth:
+    """Fixations on one stimulus under one protocol. Every predictor shares what is computed.
+
+    Attributes
+    ----------
+    scene
+        The pool's rows that belong to this stimulus's scene, in any condition.
+    matched_to
+        Whose fixation map sets the histogram, if not this one's own.
+    """
+
+    stimulus: Stimulus
+    protocol: Protocol
+    gaze: Gaze
+    pool: Pool
+    scene: slice
+    matched_to: "Truth | None" = None
+
+    @property
+    def mit(self) -> bool:
+        return self.protocol.mit_metrics
+
+    @cached_property
+    def fixations(self) -> Points:
+        if not len(self.gaze):
+            raise Undefined("there are no fixations on this stimulus")
+        points = self.gaze.on(self.stimulus.shape)
+        return points.distinct() if self.mit else points
+
+    @cached_property
+    def smoothed(self) -> Array:
+        counted_once = self.fixations
+        return self._smooth(
+            counted_once if self.protocol.mit_maps else self.gaze.on(self.stimulus.shape)
+        )
+
+    @cached_property
+    def fixation_map(self) -> Surface:
+        return self.prepare(self.smoothed)
+
+    @cached_property
+    def negatives(self) -> tuple[Points, Points]:
+        return self.pool.others(self.scene, self.stimulus.shape, once=self.mit)
+
+    @cached_property
+    def center_bias(self) -> CenterBias:
+        return self.pool.center_bias(self.scene)
+
+    @cached_property
+    def log2_baseline(self) -> Array:
+        """The baseline of information gain at each fixation."""
+        if self.protocol.mit_maps:
+            others = np.setdiff1d(*(points.index for points in self.negatives), assume_unique=True)
+            if not len(others):
+                raise Undefined("information gain needs fixations on other scenes")
+            baseline = Surface(self._smooth(Points(others)))
+            return location.log2_density(baseline, self.fixations, mit=True)
+        rows, columns = np.divmod(self.fixations.index, self.stimulus.width)
+        return np.log2(self.center_bias.at(rows, columns, self.stimulus.shape))
+
+    def prepare(self, values: Array) -> Surface:
+        """A map as the protocol wants it scored."""
+        if self.protocol.matched:
+            return Surface(matched_levels(rescale(values), (self.matched_to or self)._levels))
+        return Surface(values)
+
+    @cached_property
+    def _levels(self) -> Array:
+        return level_counts(rescale(self.smoothed))
+
+    def _smooth(self, points: Points) -> Array:
+        rows, columns = np.divmod(points.index, self.stimulus.width)
+        return self.protocol.fixation_map(self.stimulus, columns, rows, points.weights)
