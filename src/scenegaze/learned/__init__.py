@@ -1,0 +1,1 @@
+"""Models that learn from fixations. Modules here import torch unless they say otherwise."""

@@ -1,0 +1,110 @@
+"""Frozen image networks, fetched from Hugging Face by name at a pinned revision."""
+
+import functools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors import safe_open
+from torch import Tensor
+
+from scenegaze.core import InputError
+from scenegaze.learned.networks import Dino, Siglip, Vgg
+from scenegaze.learned.sources import Source, find_source
+
+_FAMILIES: dict[str, tuple[type[Dino | Siglip | Vgg], str]] = {
+    "dino": (Dino, ""),
+    "siglip": (Siglip, "vision_model."),
+    "vgg": (Vgg, "features."),
+}
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """Return the named device, else that of ``SCENEGAZE_DEVICE``, else the fastest one present."""
+    present = {
+        "cuda": torch.cuda.is_available(),
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    usable = [device for device, found in present.items() if found]
+    name = name or os.environ.get("SCENEGAZE_DEVICE") or usable[0]
+    if name not in usable:
+        raise InputError(f'There is no device "{name}" here. Choose from: {", ".join(usable)}.')
+    return torch.device(name)
+
+
+def working_dtype(device: torch.device) -> torch.dtype:
+    """Return bfloat16 where the hardware has it, and float32 where it would be emulated."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+class Backbone:
+    """A frozen network. Images are ``(image, height, width, 3)`` uint8 RGB arrays.
+
+    Both sides must be multiples of ``source.stride_px``. Results are float32, on `device`.
+    """
+
+    def __init__(self, source: Source, weights: Path, device: torch.device) -> None:
+        self.source = source
+        self.device = device
+        network, prefix = _FAMILIES[source.family]
+        with safe_open(weights, framework="pt") as file:
+            tensors = {
+                name.removeprefix(prefix): file.get_tensor(name).float().to(device)
+                for name in file.keys()  # noqa: SIM118 (not a mapping)
+                if name.startswith(prefix)
+            }
+        self.network = network(tensors, working_dtype(device))
+
+    @torch.no_grad()
+    def features(self, images: NDArray[np.uint8], layers: Sequence[str]) -> list[Tensor]:
+        """Return ``(image, row, column, channel)`` for each layer: ``block6``, ``conv5_1``."""
+        return self.network(self._standardize(images), layers)
+
+    @torch.no_grad()
+    def embed(self, images: NDArray[np.uint8]) -> Tensor:
+        """Return one ``(image, channel)`` vector for each whole image."""
+        return self.network.embed(self._standardize(images))
+
+    def _standardize(self, images: NDArray[np.uint8]) -> Tensor:
+        pixels, mean, spread = (
+            torch.tensor(values, device=self.device)
+            for values in (np.ascontiguousarray(images), self.source.mean, self.source.spread)
+        )
+        return ((pixels.float() / 255 - mean) / spread).permute(0, 3, 1, 2)
+
+
+def load_backbone(name: str, device: str | None = None) -> Backbone:
+    """Return a backbone of `scenegaze.learned.sources.SOURCES`, loaded once in each process."""
+    return _load(find_source(name), choose_device(device))
+
+
+@functools.cache
+def _load(source: Source, device: torch.device) -> Backbone:
+    return Backbone(source, fetch_weights(source), device)
+
+
+def fetch_weights(source: Source) -> Path:
+    """Return a backbone's file in the Hugging Face cache, downloading it on first use."""
+    try:
+        return Path(
+            huggingface_hub.hf_hub_download(
+                source.repository, "model.safetensors", revision=source.revision
+            )
+        )
+    except OSError as error:
+        raise InputError(
+            f"The network {source.repository} ({source.download_mb} MB) is needed once, and could "
+            f"not be downloaded from Hugging Face ({type(error).__name__}).\n"
+            "Connect to the internet and try again. Or, on a connected computer, run\n"
+            f"  hf download {source.repository} model.safetensors --revision {source.revision}\n"
+            "and copy its Hugging Face cache folder here (HF_HOME says where that is)."
+        ) from error
