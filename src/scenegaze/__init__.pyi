@@ -18,3 +18,17 @@ from .pipeline.load import load as load
 __version__: str
 from .analyses.score import score as score
 from .analyses.score import summarize as summarize
+from .analyses.ceiling import ceiling as ceiling
+from .analyses.ceiling import explained as explained
+from .analyses.ceiling import observer_curve as observer_curve
+from .analyses.compare import compare as compare
+from .analyses.compare import unique_variance as unique_variance
+from .analyses.evaluate import evaluate as evaluate
+from .pipeline.predict import predict as predict
+from .pipeline.predict import predict_files as predict_files
+from .core.workers import cluster as cluster
+from .pipeline.catalog import available as available
+from .report.page import Report as Report
+from .analyses.modes import ModeSettings as ModeSettings
+from .analyses.modes import measure_modes as measure_modes
+from .pipeline.modes import report_modes as report_modes

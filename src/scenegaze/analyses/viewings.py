@@ -54,7 +54,7 @@ def split(
             choices = [*study.fixations.columns, "scene", "condition"]
             raise InputError(f'The fixations have no column "{column}". {suggest(column, choices)}')
     stimuli = sorted(study.stimuli.values(), key=lambda stimulus: stimulus.scene)
-    kept = study.kept.select(dict.fromkeys(["stimulus", "x", "y", "duration_ms", *by]))
+    kept = study.kept.select(*dict.fromkeys(["stimulus", "x", "y", "duration_ms", *by]))
     if weighted:
         if kept["duration_ms"].has_nulls():
             raise InputError(
@@ -82,7 +82,7 @@ def split(
             baselines[stimulus.scene] = stimulus, own
     groups: dict[str, list[tuple[tuple[Any, ...], Array]]] = {name: [] for name in rows}
     if by:
-        indexed = kept.select(dict.fromkeys(["stimulus", *by]))[order].with_row_index("_row")
+        indexed = kept.select(*dict.fromkeys(["stimulus", *by]))[order].with_row_index("_row")
         keys = [pl.col(c).alias(f"_{i}") for i, c in enumerate(by)]
         grouped = indexed.group_by("stimulus", *keys, maintain_order=True).agg("_row")
         for name, *values, members in grouped.iter_rows():

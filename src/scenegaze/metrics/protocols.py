@@ -1,6 +1,6 @@
 """Protocols: named sets of scoring choices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from scenegaze.core.errors import InputError, choose
@@ -28,6 +28,7 @@ class Protocol:
     """
 
     name: str
+    origin: str = ""
     sigma_deg: float = 1.0
     cycles: float | None = None
     mit_metrics: bool = False
@@ -39,6 +40,16 @@ class Protocol:
     def __post_init__(self) -> None:
         if not (self.sigma_deg > 0 and (self.cycles is None or self.cycles > 0)):
             raise InputError("The blur of the fixation map (sigma_deg, cycles) must be positive.")
+
+    def smoothing(
+        self, *, sigma_deg: float | None = None, cycles: float | None = None
+    ) -> "Protocol":
+        """The same protocol with another blur, if one is given."""
+        if sigma_deg is None:
+            return self if cycles is None else replace(self, cycles=cycles)
+        if cycles is not None:
+            raise InputError("Give the blur as sigma_deg or as cycles, not both.")
+        return replace(self, sigma_deg=sigma_deg, cycles=None)
 
     def sigma_px(self, stimulus: Stimulus) -> float:
         if self.cycles is None:
@@ -78,10 +89,16 @@ class Protocol:
         )
 
 
-BENCHMARK = Protocol("benchmark")
-MIT = Protocol("mit", cycles=8, mit_metrics=True, mit_maps=True)
+BENCHMARK = Protocol("benchmark", "pysaliency's definitions, with a blur of 1°")
+MIT = Protocol("mit", "The MIT benchmark's MATLAB code", cycles=8, mit_metrics=True, mit_maps=True)
 PEDZIWIATR2021 = Protocol(
-    "pedziwiatr2021", cycles=6, mit_metrics=True, matched=True, center_bias=False, summary="median"
+    "pedziwiatr2021",
+    "Pedziwiatr et al. (2021): no center bias, matched histograms, medians",
+    cycles=6,
+    mit_metrics=True,
+    matched=True,
+    center_bias=False,
+    summary="median",
 )
 PROTOCOLS = {protocol.name: protocol for protocol in (BENCHMARK, MIT, PEDZIWIATR2021)}
 

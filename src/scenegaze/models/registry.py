@@ -40,6 +40,10 @@ def deep_is_installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
 
 
+def default_model() -> str:
+    return "scenegaze" if deep_is_installed() else "gbvs"
+
+
 def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "Predictor":
     """Make a predictor from a name, a folder of maps, trained weights or a function.
 

@@ -18,8 +18,8 @@ def interval(value: float | None, low: float | None, high: float | None, digits:
     return f"{number(value, digits)} [{number(low, digits)}, {number(high, digits)}]"
 
 
-def percent(share: float | None) -> str:
-    return MISSING if share is None else number(100 * share, 0) + "%"
+def percent(share: float | None, digits: int = 0) -> str:
+    return MISSING if share is None else number(100 * share, digits) + "%"
 
 
 def p_value(p: float | None) -> str:

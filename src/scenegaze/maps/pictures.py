@@ -1,0 +1,53 @@
+"""Maps and fixations drawn over their images, with Pillow alone, which keeps it quick."""
+
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from scenegaze.core.map import Array, to_bytes
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.maps.resizing import fit_within, resize
+
+# Dark violet through red to pale yellow: lightness rises steadily, so it reads without color.
+_ANCHORS = np.array([(5, 3, 25), (85, 20, 110), (185, 55, 85), (248, 140, 15), (252, 252, 170)])
+_PALETTE = np.column_stack(
+    [np.interp(np.linspace(0, 4, 256), range(5), band) for band in _ANCHORS.T]
+).astype(np.uint8)
+_MAP_OPACITY = 0.68
+_MOST_DOTS = 400
+
+
+def thumbnail(stimulus: Stimulus, longer_side: int) -> Image.Image:
+    """The image at no more than this size, or plain grey if it has no file."""
+    size = fit_within(stimulus.shape, min(longer_side, max(stimulus.shape)))[::-1]
+    if not stimulus.has_pixels:
+        return Image.new("RGB", size, "grey")
+    return Image.fromarray(stimulus.pixels()).resize(size, Image.Resampling.BILINEAR, None, 2.0)
+
+
+def overlay(image: Image.Image, values: Array) -> Image.Image:
+    """A map in color, from its minimum to its maximum, over the image in grey."""
+    heat = Image.fromarray(to_bytes(resize(values, (image.height, image.width), "bilinear")))
+    heat.putpalette(_PALETTE.tobytes())
+    return Image.blend(image.convert("L").convert("RGB"), heat.convert("RGB"), _MAP_OPACITY)
+
+
+def with_fixations(image: Image.Image, x_share: Array, y_share: Array) -> Image.Image:
+    """A copy with a dot on each fixation, or on an even sample of many."""
+    marked, radius = image.copy(), max(1.0, max(image.size) / 140)
+    draw, step = ImageDraw.Draw(marked), -(-len(x_share) // _MOST_DOTS) or 1
+    for x, y in zip(x_share[::step] * image.width, y_share[::step] * image.height, strict=True):
+        draw.circle((x, y), radius, "#F0E442", "black" if radius > 1.5 else None)
+    return marked
+
+
+def strip(tiles: list[Image.Image], tile_width: int) -> bytes:
+    """Tiles side by side in equal slots, as a JPEG."""
+    slot = tile_width + 2
+    sheet = Image.new("RGB", (slot * len(tiles), tiles[0].height), "white")
+    for index, tile in enumerate(tiles):
+        sheet.paste(tile, (index * slot + (slot - tile.width) // 2, 0))
+    buffer = BytesIO()
+    sheet.save(buffer, "jpeg", quality=65, optimize=True)
+    return buffer.getvalue()

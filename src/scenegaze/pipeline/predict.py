@@ -1,0 +1,91 @@
+"""Maps for bare images."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from scenegaze.core import workers
+from scenegaze.core.errors import InputError
+from scenegaze.core.files import results_folder
+from scenegaze.core.images import by_stem, files_by_stem
+from scenegaze.core.map import Array, Map
+from scenegaze.core.predictor import Predictor
+from scenegaze.core.stimulus import Stimulus
+from scenegaze.maps import pictures
+from scenegaze.models.registry import Model, default_model, get_model
+
+_PICTURE_SIDE = 1920
+
+
+def predict(
+    image: str | Path | Array | Stimulus,
+    model: "Model | None" = None,
+    *,
+    px_per_deg: float | None = None,
+    center_bias: bool = True,
+) -> Map:
+    """Predict where people look in one image.
+
+    Parameters
+    ----------
+    model
+        By default ``"scenegaze"`` if the ``deep`` extra is installed, and ``"gbvs"`` if not.
+    px_per_deg
+        By default, the image's longer side is taken as 30°.
+    """
+    stimulus = image if isinstance(image, Stimulus) else Stimulus.of(image, px_per_deg)
+    return get_model(model or default_model()).predict(stimulus, center_bias=center_bias)
+
+
+def stimuli_in(
+    images: str | Path | Iterable[str | Path], px_per_deg: float | None
+) -> list[Stimulus]:
+    """The images among files and folders."""
+    given = [Path(images)] if isinstance(images, str | Path) else [Path(p) for p in images]
+    paths = []
+    for path in given:
+        found = list(files_by_stem(path).values()) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no images. Name a folder of PNG or JPEG files.")
+        paths += [file.absolute() for file in found]
+    return [Stimulus.of(path, px_per_deg) for path in by_stem(paths).values()]
+
+
+def predict_files(
+    images: str | Path | Iterable[str | Path],
+    out: str | Path,
+    model: "Model | None" = None,
+    *,
+    format: Literal["picture", "npy"] = "picture",
+    px_per_deg: float | None = None,
+    center_bias: bool = True,
+    jobs: int | None = None,
+) -> int:
+    """Write ``<stem>.jpg``, the map over the image, for image files and folders of them.
+
+    With ``format="npy"``, also write ``<stem>.npy``: float32 at the image's size. Returns the
+    number of images. The other arguments are those of :func:`predict`.
+    """
+    if format not in ("picture", "npy"):
+        raise InputError(f'There is no format "{format}". Choose picture or npy.')
+    predictor, stimuli = get_model(model or default_model()), stimuli_in(images, px_per_deg)
+    suffixes = (".jpg", ".npy") if format == "npy" else (".jpg",)
+    names = [stimulus.name + suffix for stimulus in stimuli for suffix in suffixes]
+    with results_folder(out, job="predict", writes=names, accumulate=True) as folder:
+        write = partial(_write, predictor, center_bias, format == "npy", folder)
+        label = "Predicting"
+        results = workers.each(write, stimuli, jobs=jobs, max_jobs=predictor.max_jobs, label=label)
+        return sum(1 for _ in results)
+
+
+def _write(
+    predictor: Predictor, center_bias: bool, arrays: bool, folder: Path, stimulus: Stimulus
+) -> None:
+    values = predictor.predict(stimulus, center_bias=center_bias).values
+    picture = pictures.overlay(pictures.thumbnail(stimulus, _PICTURE_SIDE), values)
+    picture.save(folder / f"{stimulus.name}.jpg", quality=88)
+    if arrays:
+        np.save(folder / f"{stimulus.name}.npy", values.astype(np.float32, copy=False))

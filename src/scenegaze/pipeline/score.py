@@ -1,0 +1,72 @@
+"""Scores into a file, with a summary to print."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from scenegaze.analyses.score import score, summarize
+from scenegaze.core.study import Study
+from scenegaze.io.tables import refuse_foreign_table, write_table
+from scenegaze.metrics.protocols import Protocol
+from scenegaze.models.registry import Models
+from scenegaze.report.wording import count, number, percent
+
+
+def score_to_file(
+    study: Study,
+    out: Path,
+    models: "Models | None",
+    metrics: str | Iterable[str],
+    *,
+    protocol: Protocol,
+    with_ceiling: bool = False,
+    **options: Any,
+) -> tuple[list[str], list[list[str]]]:
+    """Write :func:`scenegaze.score`'s table. Return notes, and the rows of a summary."""
+    refuse_foreign_table(out, ("stimulus", "model", "metric", "value"))
+    scores = score(study, models, metrics, protocol=protocol, **options)
+    notes = [
+        f"The {protocol.summary}s over n stimuli of {len(study.stimuli):,}, under the "
+        f"{protocol.name} protocol: {protocol.describe()}.",
+        *(finding.message for finding in study.findings),
+    ]
+    for reason, rows in (
+        study.fixations["excluded"].drop_nulls().value_counts().sort("excluded").rows()
+    ):
+        notes.append(f"Excluded {count(rows, 'fixation')}: {reason}.")
+    for reason, rows in scores["reason"].drop_nulls().value_counts().sort("reason").rows():
+        notes.append(f"{count(rows, 'value is', 'values are')} null: {reason}.")
+    summary = _summary_rows(scores, protocol)
+    if with_ceiling:
+        from scenegaze.analyses.ceiling import ceiling, explained
+
+        gold = ceiling(
+            study, weight_by_duration=options["weight_by_duration"], jobs=options["jobs"]
+        )
+        notes.append(
+            f"The gold standard gains {gold.bits:.3f} bits (σ = {gold.bandwidth_deg:.2f}°)."
+        )
+        if scores["metric"].str.starts_with("ig").any():
+            for row in explained(scores, gold).iter_rows(named=True):
+                within = f", {row['condition']}" if row.get("condition") else ""
+                notes.append(
+                    f"{row['model']} explains {percent(row['explained'], 1)} of the gold standard's "
+                    f"{row['gold_bits']:.3f} bits ({row['metric']}{within}, n = {row['n']:,})."
+                )
+        scores = pl.concat([scores, gold.scores], how="diagonal")
+    write_table(scores, out)
+    return notes, summary
+
+
+def _summary_rows(scores: pl.DataFrame, protocol: Protocol) -> list[list[str]]:
+    keys = [column for column in ("model", "condition") if column in scores.columns]
+    metrics = scores["metric"].unique(maintain_order=True).to_list()
+    rows = [[*keys, *metrics, "n"]]
+    for labels, group in scores.group_by(keys, maintain_order=True):
+        values = dict(summarize(group).select("metric", protocol.summary).iter_rows())
+        cells = [number(values.get(metric), 3).replace("−", "-") for metric in metrics]
+        scored = group.drop_nulls("value")["stimulus"].n_unique()
+        rows.append([*(label or "" for label in labels), *cells, f"{scored:,}"])
+    return rows
