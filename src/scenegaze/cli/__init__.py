@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import scenegaze as sg
-from scenegaze.cli import study
+from scenegaze.cli import modes, study
 
 app = typer.Typer(
     help="Where observers look in images. Start with: scenegaze demo --out demo",
@@ -18,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(study.app)
+app.add_typer(modes.app)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,27 +1,38 @@
-"""Labelling each fixation as focal or ambient."""
+"""Labelling each fixation as focal or ambient, in three ways."""
 
 import math
 from dataclasses import replace
+from itertools import combinations
 
 import polars as pl
 
-from scenegaze.core.errors import InputError
+from scenegaze.core.errors import InputError, choose
 from scenegaze.core.study import Study
+from scenegaze.modes.clusters import cluster
+from scenegaze.modes.krejtz import coefficient_k
 
 FOCAL, AMBIENT = "focal", "ambient"
 MODES = (FOCAL, AMBIENT)
 THRESHOLD_DEG = 5.0
+METHODS = {"pannasch": "fixed threshold", "follet": "k-means", "krejtz": "coefficient K"}
 
 
 def label(
-    study: Study, *, threshold_deg: float = THRESHOLD_DEG, max_gap_ms: float | None = None
+    study: Study,
+    *,
+    method: str = "pannasch",
+    threshold_deg: float = THRESHOLD_DEG,
+    max_gap_ms: float | None = None,
+    pool: str = "observer",
 ) -> Study:
-    """Label fixations by the preceding saccade (Pannasch et al., 2011).
+    """Label each fixation as focal or ambient.
 
     Parameters
     ----------
-    threshold_deg
-        A fixation is ambient after a longer saccade, and otherwise focal.
+    method
+        ``"pannasch"``: ambient if the preceding saccade is longer than `threshold_deg`
+        (Pannasch et al., 2011). ``"follet"``: the same, with the threshold that :func:`cluster`
+        finds. ``"krejtz"``: focal if :func:`coefficient_k`, standardised over `pool`, is positive.
     max_gap_ms
         Take no amplitude where more time passed between one fixation's end and the next one's
         onset, since the tracker may have missed a fixation. Needs onsets and durations.
@@ -29,21 +40,50 @@ def label(
     Returns
     -------
     Study
-        Its fixations have a column ``mode``: ``"focal"``, ``"ambient"``, or null where no
-        amplitude is known, as on a trial's first fixation and after a blink.
+        Its fixations have a column ``mode``: ``"focal"``, ``"ambient"``, or null on a trial's
+        first fixation and where the saccade is unknown, as across a blink.
     """
+    choose("method", method, METHODS)
     if not 0 < threshold_deg < math.inf:
         raise InputError(f"The threshold must be a positive angle, not {threshold_deg:g}°.")
-    fixations = study.fixations
     if max_gap_ms is not None:
-        fixations = _without_gaps(fixations, max_gap_ms)
-    mode = mode_where(pl.col("amplitude_deg") <= threshold_deg)
-    return replace(study, fixations=fixations.with_columns(mode=mode))
+        study = replace(study, fixations=_without_gaps(study.fixations, max_gap_ms))
+    if method == "krejtz":
+        focal: pl.Expr = pl.when(pl.col("number") > 1).then(coefficient_k(study, pool=pool) > 0)
+    else:
+        threshold_deg = cluster(study).threshold_deg if method == "follet" else threshold_deg
+        focal = pl.col("amplitude_deg") <= threshold_deg
+    return replace(study, fixations=study.fixations.with_columns(mode=mode_where(focal)))
 
 
 def mode_where(focal: pl.Expr) -> pl.Expr:
     """Name the modes, given which fixations are focal. Null stays null."""
     return pl.when(focal).then(pl.lit(FOCAL)).when(~focal).then(pl.lit(AMBIENT))
+
+
+def agreement(labels: pl.DataFrame) -> pl.DataFrame:
+    """Compare each pair of columns of labels, on the fixations that both have labelled.
+
+    Returns
+    -------
+    polars.DataFrame
+        ``first``, ``second``, ``n``, ``agreement`` (the share of equal labels), Cohen's
+        ``kappa``, and a ``reason`` for any null.
+    """
+    rows: list[tuple[object, ...]] = []
+    for pair in combinations(labels.columns, 2):
+        a, b = labels.select(pl.col(pair) == FOCAL).drop_nulls().to_numpy().T
+        if not len(a):
+            rows.append((*pair, 0, None, None, "no fixation has both labels"))
+            continue
+        observed = (a == b).mean()
+        chance = a.mean() * b.mean() + (1 - a.mean()) * (1 - b.mean())
+        if chance == 1:
+            rows.append((*pair, len(a), observed, None, "all fixations have the same label"))
+        else:
+            rows.append((*pair, len(a), observed, (observed - chance) / (1 - chance), None))
+    schema = {"first": str, "second": str, "n": int, "agreement": float, "kappa": float}
+    return pl.DataFrame(rows, schema | {"reason": str}, orient="row")
 
 
 def labelled(study: Study) -> Study:

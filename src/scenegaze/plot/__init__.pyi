@@ -1,0 +1,9 @@
+from .modes import amplitudes as amplitudes
+from .modes import focalness as focalness
+from .modes import mode_scores as mode_scores
+from .modes import spread as spread
+from .modes import threshold_sweep as threshold_sweep
+from .modes import time_course as time_course
+from .modes_images import mean_map as mean_map
+from .modes_images import mode_map as mode_map
+from .modes_images import scanpath as scanpath
