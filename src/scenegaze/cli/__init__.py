@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import scenegaze as sg
-from scenegaze.cli import modes, study
+from scenegaze.cli import meaning, modes, study
 
 app = typer.Typer(
     help="Where observers look in images. Start with: scenegaze demo --out demo",
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(study.app)
 app.add_typer(modes.app)
+app.add_typer(meaning.app)
 
 
 @app.callback(invoke_without_command=True)

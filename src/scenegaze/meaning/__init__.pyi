@@ -1,3 +1,6 @@
+from .auto_rater.rater import AutoMeaning as AutoMeaning
+from .auto_rater.rater import auto as auto
+from .auto_rater.training import train as train
 from .building import MeaningMaps as MeaningMaps
 from .building import build as build
 from .cutting import PatchSet as PatchSet
@@ -7,3 +10,8 @@ from .grids import patch_grid as patch_grid
 from .pooling import meaning_map as meaning_map
 from .ratings import Ratings as Ratings
 from .ratings import read_ratings as read_ratings
+from .site.records import export as export
+from .site.records import progress as progress
+from .site.records import readmit as readmit
+from .site.server import serve as serve
+from .surveying import survey as survey

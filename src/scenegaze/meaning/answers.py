@@ -1,22 +1,15 @@
-"""Ratings and yes-or-no answers, as tables and survey tools spell them."""
+"""Ratings as tables and survey tools spell them."""
 
 import re
-from collections.abc import Callable
-from typing import TypeVar
 
 import polars as pl
 
 from scenegaze.core.errors import InputError
+from scenegaze.io.values import MISSING
 from scenegaze.meaning.task import LABELS
 
-T = TypeVar("T")
-
 _BY_LABEL = {label.casefold(): float(number) for number, label in enumerate(LABELS, 1)}
-_NUMBERED = re.compile(r"(\d+(?:[.,]\d+)?)(?:\s*[-–=:.()]?\s*[^\W\d].*)?")
-_FLAGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False),
-}
+_NUMBERED = re.compile(r"(\d+(?:[.,]\d+)?)(?:\s*[-–=:.()]?\s*[^\W\d].*)?", re.DOTALL)
 
 
 def _rating(text: str) -> float | None:
@@ -27,26 +20,16 @@ def _rating(text: str) -> float | None:
     return _BY_LABEL.get(" ".join(re.sub(r"[\W\d]", " ", text).split()))
 
 
-def _parse(
-    cells: pl.Series, lines: pl.Series, meaning: Callable[[str], T | None], source: str, cure: str
-) -> dict[str, T | None]:
-    meanings = {}
-    for text in cells.drop_nulls().unique(maintain_order=True):
-        meanings[text] = meaning(text.strip().casefold())
-        if meanings[text] is None:
-            line = lines.filter(cells == text)[0]
-            raise InputError(f'{source}, line {line}: {cells.name} is "{text[:40]}". {cure}')
-    return meanings
-
-
 def parse_ratings(table: pl.DataFrame, source: str) -> pl.Series:
-    """The column ``rating``, as numbers."""
-    cure = f'Ratings are numbers from 1 to 6, or labels from "{LABELS[0]}" to "{LABELS[-1]}".'
-    values = _parse(table["rating"], table["line"], _rating, source, cure)
+    """The column ``rating`` as numbers. The table also has each one's ``line`` and ``patch``."""
+    values = {}
+    for cell in table["rating"].drop_nulls().unique(maintain_order=True):
+        text = cell.casefold()
+        values[cell] = _rating(text)
+        if values[cell] is None and text not in MISSING:
+            line, patch = table.filter(rating=cell).select("line", "patch").row(0)
+            raise InputError(
+                f'{source}, line {line}: the rating of {patch} is "{cell[:40]}". Ratings are '
+                f"numbers from 1 to 6, or these labels: {', '.join(LABELS)}."
+            )
     return table["rating"].replace_strict(values, default=None, return_dtype=pl.Float64)
-
-
-def parse_flags(table: pl.DataFrame, source: str) -> pl.Series:
-    """The column ``complete``, as booleans."""
-    values = _parse(table["complete"], table["line"], _FLAGS.get, source, "Write 1 or 0.")
-    return table["complete"].replace_strict(values, default=None, return_dtype=pl.Boolean)

@@ -62,16 +62,17 @@ class MeaningMaps(Predictor):
         return stimulus.name in self._tables
 
     def key(self, stimulus: Stimulus) -> str:
-        return cache.digest(_VERSION, self._table(stimulus.name), stimulus.shape, self.method)
+        return cache.digest(_VERSION, self.patches_of(stimulus.name), stimulus.shape, self.method)
 
     def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
-        values = meaning_map(self._table(stimulus.name), stimulus.shape, self.method)
+        values = meaning_map(self.patches_of(stimulus.name), stimulus.shape, self.method)
         return Map(values, center_bias=False)
 
     def __getitem__(self, name: str) -> Map:
         return self.predict(choose("rated stimulus", name, self.stimuli))
 
-    def _table(self, name: str) -> pl.DataFrame:
+    def patches_of(self, name: str) -> pl.DataFrame:
+        """The patches from which one image's map is made."""
         return choose("rated stimulus", name, self._tables)
 
     @cached_property
@@ -92,7 +93,7 @@ class MeaningMaps(Predictor):
     def save(self, out: str | Path, *, jobs: int | None = None) -> None:
         """Write ``<stem>.npy`` and a grey ``<stem>.png`` for each image, and ``tables/``."""
         names = [f"{name}.{suffix}" for name in self.stimuli for suffix in ("npy", "png")]
-        with results_folder(out, job="meaning build", writes=names) as folder:
+        with results_folder(out, job="meaning", writes=names) as folder:
             work = [(folder / n, self._tables[n], s.shape) for n, s in self.stimuli.items()]
             list(workers.each(partial(_save, method=self.method), work, jobs=jobs, label="Pooling"))
             for name, table in self.tables.items():

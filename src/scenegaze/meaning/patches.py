@@ -18,9 +18,10 @@ Table: TypeAlias = str | Path | pl.DataFrame
 
 PATCH_TABLE = "patches.csv"
 IS_CATCH = pl.col("stimulus").is_null()
+PATCH = Column("patch", aliases=("patch_id", "patch_name"), filled=True)
 
 _COLUMNS = (
-    Column("patch", aliases=("patch_id", "patch_name")),
+    PATCH,
     Column("stimulus", aliases=("image", "scene")),
     Column("scale"),
     Column("x", "number"),
@@ -45,10 +46,6 @@ def gather(stimuli: Stimuli, px_per_deg: float | None = None) -> list[Stimulus]:
     return found
 
 
-def source_of(table: Table) -> Path | pl.DataFrame:
-    return Path(table) if isinstance(table, str) else table
-
-
 def name_of(table: Table, what: str) -> str:
     return str(table) if isinstance(table, str | Path) else f"The table of {what}"
 
@@ -66,13 +63,11 @@ def read_patches(patches: Table) -> pl.DataFrame:
 
     A patch without a stimulus is a catch patch. One that several images share has a row for each.
     """
-    source = source_of(patches)
-    if isinstance(source, Path) and source.is_dir():
-        source = source / PATCH_TABLE
-    table, name = read_table(source, _COLUMNS), name_of(source, "patches")
+    if isinstance(patches, str | Path) and Path(patches).is_dir():
+        patches = Path(patches) / PATCH_TABLE
+    table, name = read_table(patches, _COLUMNS), name_of(patches, "patches")
     table = table.with_columns(pl.col("scale").str.to_lowercase())
     table = table.unique(pl.exclude("line"), keep="first", maintain_order=True)
-    refuse_rows(table, pl.col("patch").is_null(), name, "the patch has no name. Give it one.")
     placed = table.filter(~IS_CATCH)
     if placed.is_empty():
         raise InputError(f"{name} lists no patch of any stimulus. Make it with `meaning cut`.")
@@ -102,6 +97,21 @@ def read_patches(patches: Table) -> pl.DataFrame:
     return table.drop("line")
 
 
+def read_pictures(folder: Path) -> pl.DataFrame:
+    """Read the patches that `cut` wrote to a folder, one row each, and check for their pictures."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the one that `meaning cut` wrote.")
+    table = read_patches(folder).unique("patch", keep="first", maintain_order=True)
+    if "file" not in table.columns:
+        raise InputError(f"{folder / PATCH_TABLE} names no pictures. Make them with `meaning cut`.")
+    files = table.select("patch", "file").iter_rows()
+    if missing := [patch for patch, file in files if not (folder / (file or "")).is_file()]:
+        raise InputError(
+            f"{folder} lacks the pictures of {listing(missing, 3)}. Copy the whole folder again."
+        )
+    return table
+
+
 def match_stimuli(
     patches: pl.DataFrame, stimuli: Iterable[Stimulus]
 ) -> tuple[pl.DataFrame, dict[str, Stimulus], list[Finding]]:
@@ -117,8 +127,7 @@ def match_stimuli(
     findings = []
     if missing:
         hint = suggest(missing[0], (stimulus.name for stimulus in known.values()))
-        message = "The patches name stimuli that have no image, and so get no map: "
-        message += f"{listing(missing, 5)}. {hint}"
+        message = f"These stimuli have patches but no image: {listing(missing, 5)}. {hint}"
         if not matched:
             raise InputError(message)
         findings.append(Finding("patches-without-image", "warning", message))

@@ -1,27 +1,23 @@
 """Reading ratings, and deciding whose to keep."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from scenegaze.core.errors import Finding, InputError, listing, suggest
 from scenegaze.core.images import fold
-from scenegaze.io.tables import Column, read_table
-from scenegaze.meaning.answers import parse_flags, parse_ratings
-from scenegaze.meaning.patches import IS_CATCH, Table, name_of, read_patches, refuse_rows, source_of
+from scenegaze.io.tables import Column, Header, find_header, read_table
+from scenegaze.meaning import qualtrics
+from scenegaze.meaning.answers import parse_ratings
+from scenegaze.meaning.patches import IS_CATCH, PATCH, Table, name_of, read_patches, refuse_rows
+from scenegaze.meaning.site import records
 from scenegaze.meaning.task import CATCH_LIMIT
 
-_RATER = Column("rater", aliases=("rater_id", "participant", "worker"))
-_FINISHED = ("completed", "finished")
-_RATINGS = (
-    _RATER,
-    Column("patch", aliases=("patch_id", "patch_name")),
-    Column("rating"),
-    Column("complete", required=False, aliases=_FINISHED),
-)
-_RATERS = (_RATER, Column("complete", aliases=_FINISHED))
+_RATER = Column("rater", aliases=("rater_id", "participant", "worker"), filled=True)
+_COMPLETE = Column("complete", "flag", aliases=("completed", "finished"))
+_RATINGS = (_RATER, PATCH, Column("rating"), replace(_COMPLETE, required=False))
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,36 +79,57 @@ def read_ratings(
         raise InputError(f"The catch limit is a rating from 1 to 6, not {catch_limit:g}.")
     known = read_patches(patches).select("patch", catch=IS_CATCH).unique(maintain_order=True)
     sources = [ratings] if isinstance(ratings, str | Path | pl.DataFrame) else list(ratings)
-    table = _read_all(sources, known["patch"], key)
+    table, notes = _read_all(sources, known["patch"].to_list(), key)
     people = table.group_by("rater", maintain_order=True).agg(pl.col("complete").max())
     if raters is not None:
         people = _completion(people.select("rater"), raters)
     table, findings = _match(table.drop_nulls("rating"), known)
     people = _screen(people, table, screen, catch_limit)
-    return Ratings(table, people, (*findings, *(_unchecked(people) if screen else ())))
+    return Ratings(table, people, (*notes, *findings, *(_unchecked(people) if screen else ())))
 
 
-def _read_all(sources: Sequence[Table], names: pl.Series, key: Table | None) -> pl.DataFrame:
-    tables = [_read_long(source) for source in sources]
-    return pl.concat(tables)
+def _read_all(
+    sources: Sequence[Table], patches: Sequence[str], key: Table | None
+) -> tuple[pl.DataFrame, list[Finding]]:
+    tables, exports, findings = [], [], list[Finding]()
+    for source in sources:
+        if isinstance(source, str | Path) and records.is_site(Path(source)):
+            tables.append(records.site_ratings(source).drop("position", "response_ms"))
+            continue
+        header = find_header(source, _RATINGS)
+        wide = not header.find(PATCH.name, *PATCH.aliases) and isinstance(source, str | Path)
+        if wide and (key is not None or header.find(*qualtrics.OWN_COLUMNS)):
+            exports.append(Path(str(source)))
+        else:
+            tables.append(_read_long(header))
+    if exports:
+        table, findings = qualtrics.read_exports(exports, patches, key)
+        tables.append(table)
+    if not tables:
+        raise InputError("No ratings were given. Name a file of them.")
+    # Two collections may each have an "r001", and one's verdict must not fall on the other.
+    names = pl.concat(table["rater"].unique() for table in tables)
+    if names.is_duplicated().any():
+        raise InputError(
+            f"Several files have raters of the same name: "
+            f"{listing(names.filter(names.is_duplicated()).unique().sort(), 3)}. If these are "
+            "the same people, join the files into one. If not, rename those of one file."
+        )
+    return pl.concat(tables, how="diagonal_relaxed"), findings
 
 
-def _read_long(source: Table) -> pl.DataFrame:
-    table, name = read_table(source_of(source), _RATINGS), name_of(source, "ratings")
-    unnamed = pl.col("rating").is_not_null() & pl.any_horizontal(pl.col("rater", "patch").is_null())
-    refuse_rows(table, unnamed, name, "the rating has no rater or no patch. Fill it in.")
-    table = table.drop_nulls("rater")
-    complete = parse_flags(table, name) if "complete" in table.columns else pl.lit(None, pl.Boolean)
-    return table.select("rater", "patch", rating=parse_ratings(table, name), complete=complete)
+def _read_long(header: Header) -> pl.DataFrame:
+    table = pl.concat(header.read(_RATINGS))
+    complete = pl.col("complete").fill_null(False) if "complete" in table.columns else None
+    rating = parse_ratings(table, header.sheet.name)
+    return table.select("rater", "patch", rating=rating, complete=complete).cast({"complete": bool})
 
 
 def _completion(people: pl.DataFrame, raters: Table) -> pl.DataFrame:
-    table, name = (
-        read_table(source_of(raters), _RATERS).drop_nulls("rater"),
-        name_of(raters, "raters"),
+    name = name_of(raters, "raters")
+    flags = read_table(raters, (_RATER, _COMPLETE)).select(
+        "line", pl.col("complete").fill_null(False), id=pl.col("rater").str.to_lowercase()
     )
-    flags = pl.DataFrame({"id": table["rater"].str.to_lowercase(), "line": table["line"]})
-    flags = flags.with_columns(complete=parse_flags(table, name).fill_null(False))
     torn = pl.col("complete").n_unique().over("id") > 1
     refuse_rows(flags, torn, name, "one rater is both complete and not. Keep one row.")
     people = people.with_columns(id=pl.col("rater").str.to_lowercase())

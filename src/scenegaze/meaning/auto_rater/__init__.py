@@ -1,0 +1,1 @@
+"""auto-meaning: a model that rates patches. Its ratings are model-labelled."""
