@@ -13,6 +13,12 @@ from .core.predictor import Predictor as Predictor
 from .core.region import Region as Region
 from .core.stimulus import Stimulus as Stimulus
 from .core.study import Study as Study
+from .io.detection import Detection as Detection
+from .io.detection import idt as idt
+from .io.detection import ivt as ivt
+from .pipeline.check import check as check
+from .pipeline.importing import read_exports as read_exports
+from .pipeline.init import init as init
 from .pipeline.load import load as load
 
 __version__: str

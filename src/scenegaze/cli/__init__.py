@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import scenegaze as sg
-from scenegaze.cli import meaning, modes, study
+from scenegaze.cli import data, meaning, modes, study
 
 app = typer.Typer(
     help="Where observers look in images. Start with: scenegaze demo --out demo",
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain help appears in a third of the time.
     pretty_exceptions_enable=False,
 )
+app.add_typer(data.app)
 app.add_typer(study.app)
 app.add_typer(modes.app)
 app.add_typer(meaning.app)

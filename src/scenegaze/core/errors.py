@@ -28,6 +28,15 @@ class Finding:
     source: str = ""
 
 
+def raise_errors(findings: list[Finding]) -> None:
+    """Raise one error that lists the findings that are errors, if there are any."""
+    errors = [finding.message for finding in findings if finding.severity == "error"]
+    if len(errors) > _MOST_LISTED:
+        errors[_MOST_LISTED:] = [f"{len(errors) - _MOST_LISTED:,} more: see `scenegaze check`."]
+    if errors:
+        raise InputError("\n".join(errors))
+
+
 def listing(names: Iterable[object], most: int = _MOST_LISTED) -> str:
     """Join names for a message, and count those past the first few."""
     texts = [str(name) for name in names]

@@ -13,11 +13,13 @@ from scenegaze.core.stimulus import Stimulus
 INITIAL = "initial fixation"
 OFF_IMAGE = "off the image"
 NO_POSITION = "no position"
+BEFORE_ONSET = "began before the image appeared"
 
 _OPTIONAL = {"duration_ms": pl.Float64, "onset_ms": pl.Float64, "excluded": pl.String}
 _LEADING = ("observer", "stimulus", "trial", "number", "x", "y", "duration_ms", "onset_ms")
 # Fixations left over from a cross lie within the tracker's error of one spot.
 _CROSS_RADIUS_DEG = 2.0
+_LATEST_FIRST_ONSET_MS = 10_000
 
 
 def prepare(
@@ -26,7 +28,7 @@ def prepare(
     initial_fixation: Literal["drop", "keep"] | None,
 ) -> tuple[pl.DataFrame, list[Finding]]:
     """Validate and complete a table of fixations, and say what was decided."""
-    table = _in_trials(_validated(table, stimuli))
+    table = in_trials(_validated(table, stimuli))
     place = table["stimulus"].cast(pl.Enum(list(stimuli))).to_physical().to_numpy()
     width, height, px_per_deg = np.array(
         [(s.width, s.height, s.px_per_deg) for s in stimuli.values()]
@@ -35,6 +37,11 @@ def prepare(
     first = table["number"].to_numpy() == 1
 
     findings = []
+    first_onset = table["onset_ms"].filter(pl.Series(first)).median()
+    if isinstance(first_onset, float) and first_onset > _LATEST_FIRST_ONSET_MS:
+        table = table.with_columns(pl.col("onset_ms") - pl.col("onset_ms").min().over("trial"))
+        message = "Onsets were on a running clock, and now count from each trial's first fixation."
+        findings.append(Finding("running-clock", "note", message))
     if initial_fixation is None:
         scale = px_per_deg[place]
         x_deg, y_deg = (x - width[place] / 2) / scale, (y - height[place] / 2) / scale
@@ -51,6 +58,8 @@ def prepare(
     reason = (
         pl.when(pl.Series(np.isnan(x + y)))
         .then(pl.lit(NO_POSITION))
+        .when(pl.col("onset_ms") < 0)
+        .then(pl.lit(BEFORE_ONSET))
         .when(pl.Series(first & (initial_fixation == "drop")))
         .then(pl.lit(INITIAL))
         .when(pl.Series(~inside))
@@ -86,7 +95,7 @@ def _validated(table: pl.DataFrame, stimuli: Mapping[str, Stimulus]) -> pl.DataF
     return table
 
 
-def _in_trials(table: pl.DataFrame) -> pl.DataFrame:
+def in_trials(table: pl.DataFrame) -> pl.DataFrame:
     """Give each viewing one number, and put its fixations together and in order."""
     labelled = "trial" in table.columns
     keys = ["observer", "stimulus"]

@@ -69,10 +69,11 @@ class TextSheet(Sheet):
     def __init__(self, path: Path) -> None:
         self.name, self._path = str(path), path
         lines = next(text_blocks(path), b"")[:_HEAD_BYTES].split(b"\n", 2 * HEAD_ROWS)
-        self.first_lines = [line.decode(errors="replace") for line in lines[: 2 * HEAD_ROWS]]
+        self.start = b"\n".join(lines[: 2 * HEAD_ROWS])
+        self._first_lines = io.StringIO(self.start.decode(errors="replace")).readlines()
         self.separator = self._find_separator()
         self.head, self._lines_above = [], [0]
-        reader = self._reader(self.first_lines, self.separator)
+        reader = self._reader(self._first_lines, self.separator)
         for row in islice(reader, HEAD_ROWS):
             self.head.append(row)
             self._lines_above.append(reader.line_num)
@@ -83,7 +84,7 @@ class TextSheet(Sheet):
         return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
     def _find_separator(self) -> str:
-        lines = [line for line in self.first_lines if line.strip()]
+        lines = [line for line in self._first_lines if line.strip()]
         if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
             return "\t"
 

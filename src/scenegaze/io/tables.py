@@ -29,6 +29,8 @@ class Column:
         Letter case, spaces and punctuation never matter. A final ``*`` matches any ending.
     filled
         No cell may be empty.
+    by_name
+        Whether `name` itself is looked for, before the aliases.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Column:
     required: bool = True
     aliases: tuple[str, ...] = ()
     filled: bool = False
+    by_name: bool = True
 
 
 def name_key(name: str) -> str:
@@ -78,7 +81,8 @@ class Header:
 
     def locate(self, column: Column, mapping: Mapping[str, str]) -> list[int]:
         chosen = mapping.get(column.name)
-        return self._matches([chosen] if chosen else [column.name, *column.aliases])
+        own = [column.name] if column.by_name else []
+        return self._matches([chosen] if chosen else [*own, *column.aliases])
 
     def read(
         self,
@@ -86,14 +90,22 @@ class Header:
         mapping: Mapping[str, str] | None = None,
         *,
         keep_others: bool = False,
+        repeats: Sequence[str] = (),
     ) -> Iterator[pl.DataFrame]:
-        """Yield the rows below, in batches of a bounded size. See `read_table`."""
-        found = self._resolve(columns, mapping or {})
+        """Yield the rows below, in batches of a bounded size. See `read_table`.
+
+        Of neighboring rows that agree in the columns `repeats`, only the first and last are kept.
+        """
+        found = self.resolve(columns, mapping or {})
         others = self._others(found, columns) if keep_others else {}
         picks = sorted({*found.values(), *others.values()})
+        keys = [pl.col(str(i)) for column, i in found.items() if column.name in repeats]
         empty = True
         for cells in self.sheet.batches(self.row + 1, picks, len(self.names)):
-            table = self._convert(self._without_filler(cells), found, others)
+            if keys:
+                new = pl.any_horizontal(key.ne_missing(key.shift()) for key in keys)
+                cells = cells.filter(new | new.shift(-1, fill_value=True))
+            table = self.convert(self._without_filler(cells), found, others)
             if table.height:
                 empty = False
                 yield table
@@ -102,8 +114,9 @@ class Header:
                 f"{self.sheet.name} has a header and no rows. Export it again, with its data."
             )
 
-    def _resolve(self, columns: Sequence[Column], mapping: Mapping[str, str]) -> dict[Column, int]:
-        found, problems = {}, []
+    def resolve(self, columns: Sequence[Column], mapping: Mapping[str, str]) -> dict[Column, int]:
+        """The position of each column that is there."""
+        found, missing = {}, []
         named = [name for name in self.names if name]
         for column in columns:
             positions = self.locate(column, mapping)
@@ -115,8 +128,9 @@ class Header:
             if positions:
                 found[column] = positions[0]
             elif column.required or column.name in mapping:
-                problems.append(mapping.get(column.name, column.name))
-        if problems:
+                missing.append(column)
+        if missing:
+            problems = [mapping.get(c.name, c.name if c.by_name else c.aliases[0]) for c in missing]
             free = [name for name in named if self.names.index(name) not in found.values()]
             hint = suggest(problems[0], free)
             raise MissingColumn(
@@ -124,7 +138,7 @@ class Header:
                 + " or ".join(f'"{name}"' for name in problems)
                 + f"; found {listing((name[:60] for name in named), 20)}. "
                 + (hint if hint.startswith("Did") else "Add it, or rename the one that holds it."),
-                problems[0],
+                missing[0].name,
             )
         return found
 
@@ -155,9 +169,13 @@ class Header:
         filler = suspects.filter(blank | header if len(texts) > 1 else blank)["line"]
         return cells.filter(~pl.col("line").is_in(filler.implode()))
 
-    def _convert(
-        self, cells: pl.DataFrame, found: Mapping[Column, int], others: Mapping[str, int]
+    def convert(
+        self,
+        cells: pl.DataFrame,
+        found: Mapping[Column, int],
+        others: Mapping[str, int] | None = None,
     ) -> pl.DataFrame:
+        """Name and type a batch of the sheet's cells."""
         raw = {column.name: cells[str(i)].alias(column.name) for column, i in found.items()}
         labels = {column.name: self.names[i] for column, i in found.items()}
 
@@ -180,7 +198,7 @@ class Header:
                 table[column.name] = values.as_flags(raw[column.name], complain)
             if column.filled and table[column.name].has_nulls():
                 complain(column.name, table[column.name].is_null(), "has no value")
-        rest = {name: cells[str(position)] for name, position in others.items()}
+        rest = {name: cells[str(position)] for name, position in (others or {}).items()}
         rest = {n: values.as_text(c) if c.dtype == pl.String else c for n, c in rest.items()}
         return pl.DataFrame({"line": cells["line"], **{name: table[name] for name in raw}, **rest})
 

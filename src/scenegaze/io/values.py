@@ -6,7 +6,7 @@ from typing import NoReturn
 import polars as pl
 
 MISSING = ("", ".", "-", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "undefinednull")
-_FLAGS = {
+FLAGS = {
     **dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "wahr", "vrai"), True),
     **dict.fromkeys(("0", "0.0", "false", "f", "no", "n", "falsch", "faux"), False),
 }
@@ -38,7 +38,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_flags(cells: pl.Series, complain: Complain) -> pl.Series:
     text = _without_missing(as_text(cells)).str.to_lowercase()
-    flags = text.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+    flags = text.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
     if flags.null_count() > text.null_count():
         complain(cells.name, flags.is_null() & text.is_not_null(), "is neither true nor false")
     return flags

@@ -1,67 +1,203 @@
 """A study file in, a study out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from scenegaze.core.geometry import Geometry
-from scenegaze.core.images import IMAGE_SUFFIXES, files_by_stem, fold, image_size
+from scenegaze.core.errors import Finding, InputError, listing, raise_errors, suggest
+from scenegaze.core.images import fold
+from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
-from scenegaze.io.osie import read_osie
-from scenegaze.io.study_file import read_study_file
-from scenegaze.io.tables import Column, read_table
+from scenegaze.io.stimuli import Pictures, read_pictures
+from scenegaze.io.study_file import StudyFile, find_study_file, read_study_file
+from scenegaze.io.trackers.common import RESERVED, Options, present, stimulus_stem
+from scenegaze.io.trackers.reading import expand, read_all
 from scenegaze.models.external import MapFolder
-
-_FIXATIONS = (
-    Column("observer"),
-    Column("stimulus"),
-    Column("x", "number"),
-    Column("y", "number"),
-    Column("duration_ms", "number", required=False),
-    Column("onset_ms", "number", required=False),
-)
-_STIMULI = (
-    Column("stimulus"),
-    *(Column(name, "number", required=False) for name in ("width", "height", "px_per_deg")),
-    *(Column(name, required=False) for name in ("scene", "condition")),
-)
+from scenegaze.pipeline.placing import physical_screen, place
 
 
-def _stem(name: str) -> str:
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+def load(path: str | Path, fixations: Any = None) -> Study:
+    """Read a study file and all that it names.
+
+    Parameters
+    ----------
+    path
+        A study file, or a folder that holds ``study.toml``.
+    fixations
+        A polars or pandas frame, or a path, to read in place of the file's ``fixations``.
+        The file's column mapping and other settings apply to it.
+
+    Raises
+    ------
+    InputError
+        With every problem that was found, one to a line.
+    """
+    study, findings = read_study(path, fixations)
+    raise_errors(findings)
+    assert study is not None
+    return study
 
 
-def load(path: str | Path) -> Study:
-    """Read a study file and all that it names."""
-    path = Path(path).absolute()
-    settings, root = read_study_file(path), path.parent
-    files = files_by_stem(root / settings.stimuli) if settings.stimuli else {}
-    rows = {}
-    if settings.stimulus_table:
-        table = read_table(root / settings.stimulus_table, _STIMULI)
-        rows = {_stem(row["stimulus"]): row for row in table.iter_rows(named=True)}
-    stimuli = []
-    for name in dict.fromkeys([*rows, *files]):
-        row, file = rows.get(name, {}), files.get(name)
-        width, height = image_size(file) if file else (int(row["width"]), int(row["height"]))
-        geometry = Geometry(row.get("px_per_deg") or settings.px_per_deg)
-        scene, condition = row.get("scene") or "", row.get("condition")
-        stimuli.append(Stimulus(name, width, height, geometry, file, scene, condition))
-    source = root / settings.fixations
-    if source.suffix == ".mat":
-        fixations = read_osie(source)
-    else:
-        fixations = read_table(source, _FIXATIONS, keep_others=True).drop("line")
-    known = {fold(s.name): s.name for s in stimuli}
-    names = {name: known.get(fold(_stem(name)), name) for name in fixations["stimulus"].unique()}
-    fixations = fixations.with_columns(pl.col("stimulus").replace_strict(names))
+@contextmanager
+def noting(findings: list[Finding], code: str, source: object = "") -> Iterator[None]:
+    """Turn an error into a finding, so that the next step can still be checked."""
+    try:
+        yield
+    except InputError as error:
+        findings += [Finding(code, "error", line, str(source)) for line in str(error).split("\n")]
+
+
+def read_study(path: str | Path, fixations: Any = None) -> tuple[Study | None, list[Finding]]:
+    """Read as much as can be read. The findings hold the errors too."""
+    findings: list[Finding] = []
+    with noting(findings, "study-file", path):
+        path = find_study_file(path)
+        return _assemble(read_study_file(path), path, fixations, findings), findings
+    return None, findings
+
+
+def _assemble(
+    settings: StudyFile, path: Path, fixations: Any, findings: list[Finding]
+) -> Study | None:
+    root, pictures, table, study = path.parent, Pictures(), None, None
+    with noting(findings, "stimulus"):
+        folder, listed = (p and root / p for p in (settings.stimuli, settings.stimulus_table))
+        pictures = read_pictures(folder, listed)
+        findings += pictures.findings
+    with noting(findings, "fixations", path):
+        options = reader_options(settings, pictures)
+        table, noticed = read_all(_sources(settings, path, fixations), options)
+        findings += noticed
+    predictors: dict[str, Predictor] = {}
+    for name, folder in settings.maps.items():
+        with noting(findings, "maps", root / folder):
+            predictors[name] = MapFolder(root / folder)
+    if table is None or not pictures.by_name:
+        return None
+    table = _on_known_images(table, pictures, options, findings)
+    if table.is_empty():
+        return None
+    try:
+        placed = place(table.drop("line", "file", strict=False), pictures, settings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    findings += placed.findings
+    stimuli = [
+        Stimulus(
+            *(p.name, p.width, p.height, placed.geometries[p.name], p.file),
+            scene=p.row.get("scene") or "",
+            condition=p.row.get("condition"),
+        )
+        for p in pictures
+    ]
+    study = Study.build(stimuli, placed.fixations, initial_fixation=settings.initial_fixation)
+    findings += study.findings
+    findings += [
+        Finding(f"accept:{code}", "note", f'The study file accepts the finding "{code}".')
+        for code in settings.accept
+    ]
     return replace(
-        Study.build(stimuli, fixations, initial_fixation=settings.initial_fixation),
+        study,
         name=settings.name or root.name,
         path=path,
-        predictors={name: MapFolder(root / folder) for name, folder in settings.maps.items()},
+        predictors=predictors,
         reference=settings.reference,
+        findings=tuple(finding for finding in findings if finding.severity != "error"),
         simulated=settings.simulated,
     )
+
+
+def reader_options(settings: StudyFile, pictures: Pictures) -> Options:
+    """Add what readers need of the images, and the samples' pixels per degree where it is sure."""
+    screen, px_per_deg = settings.screen, None
+    in_file_pixels = settings.recording.coordinates == "image"
+    if screen.size_px and (physical := physical_screen(screen, screen.size_px)):
+        px_per_deg = physical.px_per_deg / ((screen.scale or 1) if in_file_pixels else 1)
+    elif settings.px_per_deg:
+        px_per_deg = settings.px_per_deg * (1 if in_file_pixels else screen.scale or 1)
+    if screen.placement in ("fit", "fill") and in_file_pixels == (settings.px_per_deg is None):
+        px_per_deg = None
+    return replace(settings.reader_options(), image_size=pictures.size, px_per_deg=px_per_deg)
+
+
+def _sources(settings: StudyFile, path: Path, fixations: Any) -> Any:
+    if isinstance(fixations, str | Path):
+        return expand([fixations], Path.cwd())
+    if fixations is not None:
+        return fixations
+    if not settings.fixations:
+        raise InputError(f'{path} names no fixations. Add fixations = "FILE, FOLDER or PATTERN".')
+    return expand(settings.fixations, path.parent)
+
+
+def columns_naming_images(table: pl.DataFrame, pictures: Pictures) -> list[str]:
+    """The columns besides ``stimulus`` whose cells name the most of the study's images."""
+    counts = {}
+    for column in table.select(pl.col(pl.String)).drop(RESERVED, strict=False):
+        names = column.drop_nulls().unique().head(20_000)
+        found = {picture.name for name in names if (picture := pictures.find(name))}
+        if 2 * len(found) >= min(len(names), len(pictures.by_name)) and found:
+            counts[column.name] = len(found)
+    return [name for name, count in counts.items() if count == max(counts.values())]
+
+
+def _on_known_images(
+    table: pl.DataFrame, pictures: Pictures, options: Options, findings: list[Finding]
+) -> pl.DataFrame:
+    """Spell each stimulus as the study does, and leave out fixations on other screens."""
+    if "stimulus" not in table.columns:
+        table = table.with_columns(stimulus=pl.lit(None, pl.String))
+    names, unknown = {}, []
+    for name in table["stimulus"].unique(maintain_order=True).drop_nulls():
+        if options.ignores(name):
+            continue
+        if picture := pictures.find(name):
+            names[name] = picture.name
+        elif not {fold(name), fold(stimulus_stem(name))} & pictures.broken:
+            unknown.append(name)
+    nameless = table.group_by("file", maintain_order=True).agg(pl.col("stimulus").is_null().all())
+    nameless_files = nameless.filter("stimulus")["file"]
+    if len(nameless_files) or unknown:
+        findings += _unknown_images(table, pictures, unknown, nameless_files)
+    spelled = pl.col("stimulus").replace_strict(names, default=None, return_dtype=pl.String)
+    known = table.with_columns(spelled).drop_nulls("stimulus")
+    if known.height < table.height and not any(f.severity == "error" for f in findings):
+        message = (
+            f"{table.height - known.height:,} of {table.height:,} fixations were left out, because "
+            "no image or one of recording.ignore_stimuli was on the screen."
+        )
+        findings.append(Finding("other-screens", "note" if known.height else "error", message))
+    return known
+
+
+def _unknown_images(
+    table: pl.DataFrame, pictures: Pictures, unknown: list[str], nameless: pl.Series
+) -> Iterator[Finding]:
+    candidates = columns_naming_images(table, pictures)
+    mapping = f'columns.stimulus = "{candidates[0] if candidates else "NAME"}"'
+    if len(nameless):
+        others = [name for name in table.columns if name not in RESERVED]
+        message = (
+            f'{listing(nameless, 3)}: no column "stimulus", message or file name says which image '
+            f"was shown. Set {mapping} to a column or trial variable"
+            + (f" (found {listing(others, 20)})" if others else "")
+            + ', or recording.file_names = "{observer}_{stimulus}".'
+        )
+        yield Finding("no-stimulus", "error", message, nameless[0])
+    known = [picture.name for picture in pictures]
+    for name in unknown[:5]:
+        row = table.filter(pl.col("stimulus") == name).select(present(table, "file", "line")).row(0)
+        message = (
+            f'{", line ".join(map(str, filter(None, row)))}: there is no stimulus "{name}". '
+            f"{suggest(stimulus_stem(name), known)} Add its image, correct the name, or list it in "
+            "recording.ignore_stimuli." + (f" Or set {mapping}." if candidates else "")
+        )
+        yield Finding("unknown-stimulus", "error", message, row[0])
+    if len(unknown) > 5:
+        message = f"{len(unknown) - 5:,} more stimuli are unknown: {listing(unknown[5:])}."
+        yield Finding("unknown-stimulus", "error", message)

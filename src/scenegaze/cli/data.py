@@ -1,0 +1,148 @@
+"""Commands that bring data in: init, check and import."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+import scenegaze as sg
+from scenegaze.cli.options import OutTable, StudyPath
+
+if TYPE_CHECKING:
+    from scenegaze.core.errors import Finding
+
+app = typer.Typer()
+
+Eye = Annotated[
+    Literal["left", "right"] | None,
+    Option(case_sensitive=False, help="The eye to use where both were recorded. [default: right]"),
+]
+ScreenSize = Annotated[
+    str | None, Option(metavar="WxH", help="The screen's resolution, as in 1920x1080.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(metavar="OURS=THEIRS", help="Name a column or trial variable, as in stimulus=picture."),
+]
+
+
+def _size(text: str | None) -> tuple[int, int] | None:
+    from scenegaze.io.trackers.common import parse_size
+
+    return parse_size(text) if text else None
+
+
+def _mapping(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if "=" not in pair:
+            raise sg.InputError(f'--column takes two names, as in stimulus=picture, not "{pair}".')
+    return {ours: theirs for ours, _, theirs in (pair.partition("=") for pair in pairs or ())}
+
+
+def _print(findings: "list[Finding]") -> None:
+    for finding in findings:
+        color = {"error": "red", "warning": "yellow"}.get(finding.severity)
+        typer.echo(f"{typer.style(finding.severity.capitalize(), fg=color)}: {finding.message}")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(help="The folder that holds your images and exports.")],
+    screen: ScreenSize = None,
+    screen_width_cm: Annotated[float | None, Option(help="The width of its picture.")] = None,
+    distance_cm: Annotated[float | None, Option(help="The viewing distance.")] = None,
+    px_per_deg: Annotated[
+        float | None, Option(help="Image pixels per degree, in place of width and distance.")
+    ] = None,
+    placement: Annotated[
+        Literal["center", "fit", "fill", "top-left"] | None,
+        Option(help="Where images were: fit is as large as fits, fill is stretched."),
+    ] = None,
+    scale: Annotated[float | None, Option(help="Screen pixels per image pixel.")] = None,
+    coordinates: Annotated[
+        Literal["screen", "image"] | None, Option(help="What a plain table's x and y are on.")
+    ] = None,
+    column: Columns = None,
+    file_names: Annotated[
+        str | None, Option(metavar="PATTERN", help="What names say, as in {observer}_{stimulus}.")
+    ] = None,
+    eye: Eye = None,
+    stimuli: Annotated[Path | None, Option(help="The folder of images, if not found.")] = None,
+    fixations: Annotated[Path | None, Option(help="The exports, if not found.")] = None,
+) -> None:
+    """Write a study file for a folder of images and exports, asking what they cannot say."""
+    path = sg.init(
+        folder,
+        stimuli=stimuli,
+        fixations=fixations,
+        screen_px=_size(screen),
+        screen_width_cm=screen_width_cm,
+        distance_cm=distance_cm,
+        px_per_deg=px_per_deg,
+        placement=placement,
+        scale=scale,
+        coordinates=coordinates,
+        columns=_mapping(column),
+        file_names=file_names,
+        eye=eye,
+        ask=typer.prompt if sys.stdin and sys.stdin.isatty() else None,
+    )
+    typer.echo(f"{path.read_text(encoding='utf-8')}\nWrote {path}. Next: scenegaze check {folder}")
+
+
+@app.command()
+def check(
+    study: StudyPath,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where to draw fixations.png. [default: a temporary folder]"),
+    ] = None,
+) -> None:
+    """List every problem in a study's data, and draw its fixations on a few images."""
+    import tempfile
+
+    out = out or Path(tempfile.mkdtemp(prefix="scenegaze-check-"))
+    findings = sg.check(study, out)
+    _print(findings)
+    errors, warnings = (sum(f.severity == kind for f in findings) for kind in ("error", "warning"))
+    if any(finding.code == "summary" for finding in findings):
+        typer.echo(f"See whether the fixations lie on the objects: {out / 'fixations.png'}")
+    typer.echo(f"Errors: {errors}. Warnings: {warnings}.")
+    raise typer.Exit(bool(errors))
+
+
+@app.command("import")
+def import_(
+    exports: Annotated[list[Path], Argument(help="Eye trackers' exports, or folders of them.")],
+    out: OutTable,
+    eye: Eye = None,
+    screen: ScreenSize = None,
+    column: Columns = None,
+    detect: Annotated[
+        Literal["ivt", "idt"] | None, Option(help="Find the fixations in raw samples.")
+    ] = None,
+    px_per_deg: Annotated[float | None, Option(help="Of the samples, for --detect.")] = None,
+    time_unit: Annotated[
+        Literal["ms", "s", "us", "ns"] | None, Option(help="Of a plain table's times.")
+    ] = None,
+) -> None:
+    """Write every fixation of one eye as a table, in screen pixels."""
+    findings: list[Finding] = []
+    table = sg.read_exports(
+        exports,
+        out,
+        eye=eye,
+        screen_px=_size(screen),
+        columns=_mapping(column),
+        detect=detect,
+        px_per_deg=px_per_deg,
+        time_unit=time_unit,
+        findings=findings,
+    )
+    _print(findings)
+    trials, observers = table.n_unique(["observer", "trial"]), table["observer"].n_unique()
+    typer.echo(
+        f"Wrote {out}. Fixations: {table.height:,}. Trials: {trials:,}. Observers: {observers:,}."
+    )

@@ -1,0 +1,123 @@
+"""A study's images and its stimulus table, before anything is known of the screen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from scenegaze.core.errors import Finding, InputError
+from scenegaze.core.images import IMAGE_SUFFIXES, files_by_stem, fold, image_size, refuse_oversize
+from scenegaze.io.tables import Column, read_table
+from scenegaze.io.trackers.common import number, stimulus_stem, text
+
+_COLUMNS = (
+    Column("stimulus", aliases=("image", "file", "file name", "name"), filled=True),
+    number("width", "width px"),
+    number("height", "height px"),
+    number("px_per_deg"),
+    text("scene"),
+    text("condition"),
+    number("image_left", "left"),
+    number("image_top", "top"),
+    number("shown_width"),
+    number("shown_height"),
+)
+_POSITIVE = ("width", "height", "px_per_deg", "shown_width", "shown_height")
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image's name and size, its file if there is one, and its row of the stimulus table."""
+
+    name: str
+    width: int
+    height: int
+    file: Path | None = None
+    row: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Pictures:
+    """Images by name. Those that could not be read are known by name alone, in `broken`."""
+
+    by_name: dict[str, Picture] = field(default_factory=dict)
+    broken: set[str] = field(default_factory=set)
+    findings: list[Finding] = field(default_factory=list)
+
+    def find(self, name: str) -> Picture | None:
+        """Look a name up, whatever its letter case, folder and extension."""
+        return self.by_name.get(fold(name)) or self.by_name.get(fold(stimulus_stem(name)))
+
+    def size(self, name: str) -> tuple[int, int] | None:
+        picture = self.find(name)
+        return (picture.width, picture.height) if picture else None
+
+    def __iter__(self) -> Iterator[Picture]:
+        return iter(self.by_name.values())
+
+
+def read_pictures(folder: Path | None, table: Path | None) -> Pictures:
+    """List the table's images in its order, then the folder's others."""
+    files = {fold(stem): path for stem, path in (files_by_stem(folder) if folder else {}).items()}
+    if folder and not files and not table:
+        raise InputError(
+            f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES[:5])}, ...). "
+            "Name the folder that has the image files themselves."
+        )
+    pictures = Pictures()
+    rows = _rows(table, files, pictures.findings) if table else {}
+    for key in dict.fromkeys([*rows, *files]):
+        try:
+            pictures.by_name[key] = _picture(files.get(key), rows.get(key, {}), table)
+        except InputError as error:
+            pictures.broken.add(key)
+            source = str(files.get(key, table))
+            pictures.findings.append(Finding("stimulus", "error", str(error), source))
+    return pictures
+
+
+def _rows(
+    table: Path, files: dict[str, Path], findings: list[Finding]
+) -> dict[str, dict[str, Any]]:
+    rows: dict[str, dict[str, Any]] = {}
+    spellings: dict[tuple[str, str], str] = {}
+    for row in read_table(table, _COLUMNS).iter_rows(named=True):
+        for label in ("scene", "condition"):  # "Consistent" and "consistent" are one condition.
+            if row.get(label):
+                row[label] = spellings.setdefault((label, fold(row[label])), row[label])
+        key = fold(row["stimulus"])
+        first = rows.setdefault(key if key in files else fold(stimulus_stem(key)), row)
+        if first | {"line": row["line"], "stimulus": row["stimulus"]} != row:
+            message = (
+                f'{table}, lines {first["line"]} and {row["line"]}: "{row["stimulus"]}" has two '
+                "rows that differ. Keep one."
+            )
+            findings.append(Finding("stimulus", "error", message, str(table)))
+    return rows
+
+
+def _picture(file: Path | None, row: dict[str, Any], table: Path | None) -> Picture:
+    where = f"{table}, line {row.get('line')}"
+    for name in _POSITIVE:
+        value = row.get(name)
+        if value is not None and (value <= 0 or (name in _POSITIVE[:2] and value % 1)):
+            kind = "whole number of pixels" if name in _POSITIVE[:2] else "number"
+            raise InputError(f"{where}: {name} is {value:g}. It must be a positive {kind}.")
+    stated = row.get("width"), row.get("height")
+    if file is None:
+        name = stimulus_stem(row["stimulus"])
+        if stated[0] is None or stated[1] is None:
+            raise InputError(
+                f'{where}: "{name}" has no image file, and no width and height. '
+                "Add the image to the stimuli, give its size, or correct its name."
+            )
+        refuse_oversize(Path(where), int(stated[0]), int(stated[1]))
+        return Picture(name, int(stated[0]), int(stated[1]), None, row)
+    size = image_size(file)
+    if any(side not in (None, true) for side, true in zip(stated, size, strict=True)):
+        raise InputError(
+            f"{where} says {stated[0] or size[0]:g}×{stated[1] or size[1]:g} pixels, but {file} is "
+            f"{size[0]}×{size[1]}. Correct the table or, if it gives the size on the screen, name "
+            'its columns shown_width and shown_height and set recording.coordinates = "shown".'
+        )
+    return Picture(file.stem, *size, file, row)

@@ -1,0 +1,177 @@
+"""What all readers share: their options, their result, and a few steps."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import polars as pl
+
+from scenegaze.core.errors import Finding, InputError
+from scenegaze.core.images import IMAGE_SUFFIXES, fold
+from scenegaze.io.detection import Detection
+from scenegaze.io.tables import Column, Header
+
+Frame = Literal["screen", "image", "shown"]
+"""What positions are measured on: the screen, the image file, or the image as large as shown."""
+
+PLACEMENT = (
+    "image_left",
+    "image_top",
+    "image_center_x",
+    "image_center_y",
+    "shown_width",
+    "shown_height",
+)
+SCREEN = ("screen_width", "screen_height")
+LEADING = ("observer", "trial", "stimulus", "x", "y", "duration_ms", "onset_ms", "eye")
+RESERVED = (*LEADING, "blink_before", "excluded", "xy_frame", *PLACEMENT, *SCREEN, "file", "line")
+MAPPABLE = (*LEADING, "time_ms", "blink_before")
+MS_PER = {"ms": 1.0, "s": 1e3, "us": 1e-3, "ns": 1e-6}
+IMAGE_NAME = "(?i)(" + "|".join(rf"\{suffix}" for suffix in IMAGE_SUFFIXES) + ")$"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the files cannot say. The study file's page documents each under the same name.
+
+    Attributes
+    ----------
+    screen_px, px_per_deg
+        The screen's size, and the export's pixels per degree for detecting fixations.
+    image_size
+        Gives a named image's width and height, or None for a name that the study lacks.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    eye: Literal["left", "right"] | None = None
+    coordinates: Frame | None = None
+    position_unit: Literal["px", "fraction"] | None = None
+    origin: Literal["corner", "center"] | None = None
+    y_axis: Literal["down", "up"] | None = None
+    time_unit: Literal["ms", "s", "us", "ns"] | None = None
+    file_names: str | None = None
+    onset_message: str | None = None
+    offset_message: str | None = None
+    ignore_stimuli: Sequence[str] = ()
+    drop_duplicates: bool = False
+    detection: Detection | None = None
+    screen_px: tuple[int, int] | None = None
+    px_per_deg: float | None = None
+    image_size: Callable[[str], tuple[int, int] | None] | None = None
+
+    def ignores(self, name: str) -> bool:
+        names = fold(base_name(name)), fold(stimulus_stem(name))
+        patterns = map(fold, self.ignore_stimuli)
+        return any(p == n or fnmatchcase(n, p) for p in patterns for n in names)
+
+    def detector(self, source: str) -> Detection:
+        detection = self.detection or Detection()
+        px_per_deg = detection.px_per_deg or self.px_per_deg
+        if px_per_deg is None:
+            raise InputError(
+                f"{source} holds raw samples. Finding fixations in them needs the samples' pixels "
+                "per degree: give --px-per-deg or, in a study file, detection.px_per_deg."
+            )
+        return replace(detection, px_per_deg=px_per_deg)
+
+
+@dataclass(frozen=True)
+class Export:
+    """One file's fixations, and how its positions are meant.
+
+    Attributes
+    ----------
+    table
+        ``x``, ``y`` and whichever of the `RESERVED` columns the file gives, then its others.
+    frame
+        None for a plain table, which does not say.
+    """
+
+    table: pl.DataFrame
+    format: str
+    frame: Frame | None = "screen"
+    position_unit: str = "px"
+    y_axis: str = "down"
+    findings: tuple[Finding, ...] = ()
+
+
+@dataclass(frozen=True)
+class TableFormat:
+    """A vendor's table: how to know it, which columns to read, and what to make of them.
+
+    Attributes
+    ----------
+    signature
+        Any one of these column names marks the format.
+    repeats
+        Rows that agree in these columns repeat one event. Only the first and last are read.
+    """
+
+    signature: tuple[str, ...]
+    columns: tuple[Column, ...]
+    finish: Callable[[pl.DataFrame, Header, Options], Export]
+    repeats: tuple[str, ...] = ()
+    keep_others: bool = False
+
+    def read(self, header: Header, options: Options) -> Export:
+        # A lab's own trial variable may be called "x" or "trial", so the vendor's names come first.
+        columns = [
+            replace(c, aliases=(*c.aliases, c.name), by_name=False) if c.aliases else c
+            for c in self.columns
+        ]
+        batches = header.read(
+            columns, options.columns, keep_others=self.keep_others, repeats=self.repeats
+        )
+        return self.finish(pl.concat(batches, rechunk=True), header, options)
+
+
+def text(name: str, *aliases: str) -> Column:
+    return Column(name, "text", False, aliases)
+
+
+def number(name: str, *aliases: str, required: bool = False) -> Column:
+    return Column(name, "number", required, aliases)
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """Read a screen's resolution, as in 1920x1080."""
+    match = re.fullmatch(r"\s*([1-9]\d{1,4})\s*[xX×*, ]\s*([1-9]\d{1,4})\s*", text)
+    if match is None:
+        raise InputError(f'"{text}" is no size in pixels. Write it like 1920x1080.')
+    return int(match[1]), int(match[2])
+
+
+def base_name(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[2]
+
+
+def stimulus_stem(name: str) -> str:
+    """A stimulus's name without a folder or an image file's extension."""
+    name = base_name(name)
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+
+
+def present(table: pl.DataFrame, *names: str) -> list[str]:
+    return [name for name in names if name in table.columns]
+
+
+def run_number(columns: Sequence[str]) -> pl.Expr:
+    """Count up from 1 wherever any of the columns changes."""
+    return pl.struct(columns).rle_id() + 1 if columns else pl.repeat(1, pl.len())
+
+
+def fixations_among(events: pl.DataFrame, fixation: pl.Expr, blink: pl.Expr) -> pl.DataFrame:
+    """Keep the fixations of a stream of events, and note which follow a blink of their eye."""
+    keys = present(events, "observer", "trial", "eye") or [pl.lit(0)]
+    counted = events.with_columns(blink_before=blink.fill_null(False).cum_sum().over(keys))
+    return counted.filter(fixation).with_columns(
+        (pl.col("blink_before").diff().over(keys) > 0).fill_null(False)
+    )
+
+
+def preamble(header: Header) -> dict[str, str]:
+    """The "Name: value" lines above a header, by lower-case name."""
+    lines = (" ".join(row).partition(":") for row in header.sheet.head[: header.row])
+    return {name.strip("# ").lower(): value.strip() for name, _, value in lines if value.strip()}

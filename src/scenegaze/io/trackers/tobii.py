@@ -1,0 +1,170 @@
+"""Tobii Pro Lab's and Tobii Studio's data exports, which repeat a fixation for each sample."""
+
+import re
+
+import polars as pl
+
+from scenegaze.core.errors import InputError
+from scenegaze.io.tables import Header
+from scenegaze.io.trackers.common import (
+    PLACEMENT,
+    SCREEN,
+    Export,
+    Options,
+    TableFormat,
+    fixations_among,
+    number,
+    preamble,
+    present,
+    run_number,
+    text,
+)
+from scenegaze.io.trackers.plain import OBSERVER
+
+_EVENT = ("observer", "recording", "stimulus", "kind", "index")
+_CHANGES = (*_EVENT, "x", "y", "duration_ms", "event", "sensor")
+
+
+def _units(name: str, *units: str) -> tuple[str, ...]:
+    """Pro Lab adds units to its column names if asked to."""
+    return (name, *(f"{name} {unit}" for unit in units))
+
+
+def _one_row_each(rows: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Give each fixation one row, with its image and its onset after that image's."""
+    if "stimulus" in rows.columns:
+        # A key press or a mouse move has a row of its own, which may not name the image.
+        aside = [pl.col(name).is_not_null() for name in present(rows, "event")]
+        aside += [
+            pl.col(name).str.to_lowercase() != "eye tracker" for name in present(rows, "sensor")
+        ]
+        if aside:
+            named = pl.col("stimulus").is_not_null()
+            rows = rows.filter(named | ~pl.any_horizontal(aside).fill_null(False))
+    recording = present(rows, "observer", "recording")
+    rows = rows.with_columns(trial=run_number([*recording, *present(rows, "stimulus")]))
+    if "time" not in rows.columns:
+        rows = rows.with_columns(time=pl.lit(None, pl.Float64))
+    rows = rows.with_columns(shown_at=pl.col("time").first().over("trial"))
+    if "kind" in rows.columns:
+        kind = pl.col("kind").str.to_lowercase()
+        rows = fixations_among(rows, kind == "fixation", kind.str.starts_with("eyesnotfound"))
+    if "index" in rows.columns:
+        rows = rows.drop_nulls("index")
+        event = [*recording, "index"]
+        # Without the recording's name, an index that starts again tells the next recording.
+        again = (pl.col("index").cast(pl.Int64).diff() < 0).fill_null(False).cum_sum()
+        rows = rows.with_columns(_event=pl.struct(*event, again.alias("again")))
+    else:
+        changes = present(rows, "x", "y", "duration_ms")
+        rows = rows.with_columns(_event=run_number([*recording, *changes]))
+    rows = rows.with_columns(pl.col("time").first().over("_event"))
+    if "stimulus" in rows.columns:
+        # A fixation that outlasts the screen before an image belongs to that image.
+        names = [n for n in rows["stimulus"].drop_nulls().unique() if not options.ignores(n)]
+        wanted = pl.col("stimulus").is_in(pl.Series(names, dtype=pl.String).implode())
+        wanted = wanted.fill_null(False)
+        rows = rows.filter(wanted | ~wanted.any().over("_event"))
+    rows = rows.filter(pl.col("_event").is_first_distinct())
+    return rows.with_columns(
+        trial=pl.col("trial").rank("dense").over(present(rows, "observer") or [pl.lit(0)]),
+        onset_ms=(pl.col("time") - pl.col("shown_at")) * _ms_per_tick(rows),
+    )
+
+
+def _ms_per_tick(fixations: pl.DataFrame) -> float:
+    """Timestamps are in ms or µs, as chosen at export, but durations are always in ms."""
+    if "duration_ms" not in fixations.columns:
+        return 1.0
+    ratio = fixations.select((-pl.col("time").diff(-1) / pl.col("duration_ms")).median()).item()
+    return 1e-3 if ratio is not None and ratio > 300 else 1.0
+
+
+def _tidy(table: pl.DataFrame) -> pl.DataFrame:
+    kept = ("line", "observer", "recording", "trial", "stimulus", "x", "y", "duration_ms")
+    return table.select(present(table, *kept, "onset_ms", "blink_before", *PLACEMENT, *SCREEN))
+
+
+def _pro_lab(rows: pl.DataFrame, header: Header, options: Options) -> Export:
+    if (
+        header.find("Gyro X*", "Accelerometer X*", "Gaze point 3D X*")
+        and "x" not in options.columns
+    ):
+        raise InputError(
+            f"{header.sheet.name} is from Tobii's glasses, whose fixation points are in the scene "
+            "camera's picture. Map them to a snapshot in Pro Lab, and name the columns \"Mapped "
+            'fixation X" and "Y" of that snapshot as columns.x and columns.y.'
+        )
+    table = _tidy(_one_row_each(rows, options))
+    on_media = header.find(*_units("Fixation point X", "DACS px")) is None
+    if on_media and "x" not in options.columns:
+        return Export(table, "Tobii Pro Lab", "shown", "fraction")
+    return Export(table, "Tobii Pro Lab", "screen")
+
+
+def _studio(rows: pl.DataFrame, header: Header, options: Options) -> Export:
+    details = preamble(header)
+    if "observer" not in rows.columns and (
+        name := details.get("participant", details.get("subject"))
+    ):
+        rows = rows.with_columns(observer=pl.lit(name))
+    size = details.get("screen resolution", details.get("recording resolution", ""))
+    size = rows["resolution"][0] or "" if "resolution" in rows.columns else size
+    if len(sides := re.findall(r"\d+", size)) == 2:
+        rows = rows.with_columns(
+            pl.lit(float(s)).alias(n) for n, s in zip(SCREEN, sides, strict=True)
+        )
+    if "stimulus" in rows.columns:
+        rows = rows.with_columns(pl.col("stimulus").replace("No Media", None))
+    table = _tidy(_one_row_each(rows, options))
+    # Studio measures from the media's corner. With no media named, that is the screen's.
+    on_media = header.find("FixationPointX (MCSpx)", "StimuliName", "MediaWidth")
+    return Export(table, "Tobii Studio", "shown" if on_media else "screen")
+
+
+PRO_LAB = TableFormat(
+    ("Eye movement type", "Fixation point X DACS px"),
+    (
+        OBSERVER,
+        text("recording", "Recording name"),
+        text("stimulus", "Presented Media name", "Presented Stimulus name"),
+        text("kind", "Eye movement type"),
+        number("index", "Eye movement type index"),
+        text("event"),
+        text("sensor"),
+        number("time", "Recording timestamp*", "Computer timestamp*"),
+        number("duration_ms", "Gaze event duration*", "Eye movement event duration*"),
+        number("x", *_units("Fixation point X", "DACS px", "MCS norm"), required=True),
+        number("y", *_units("Fixation point Y", "DACS px", "MCS norm"), required=True),
+        number("image_left", "Presented Media position X*"),
+        number("image_top", "Presented Media position Y*"),
+        number("shown_width", "Presented Media width*"),
+        number("shown_height", "Presented Media height*"),
+        number("screen_width", "Recording resolution width*"),
+        number("screen_height", "Recording resolution height*"),
+    ),
+    _pro_lab,
+    repeats=_CHANGES,
+)
+STUDIO = TableFormat(
+    ("FixationPointX (MCSpx)", "MappedFixationPointX"),
+    (
+        OBSERVER,
+        text("recording", "RecordingName"),
+        text("stimulus", "MediaName", "StimuliName"),
+        text("kind", "GazeEventType"),
+        number("index", "FixationIndex"),
+        text("resolution", "RecordingResolution"),
+        text("event", "MouseEvent", "StudioEvent"),
+        number("time", "RecordingTimestamp", "Timestamp"),
+        number("duration_ms", "GazeEventDuration", "FixationDuration"),
+        number("x", "FixationPointX (MCSpx)", "MappedFixationPointX", required=True),
+        number("y", "FixationPointY (MCSpx)", "MappedFixationPointY", required=True),
+        number("image_left", "MediaPosX*"),
+        number("image_top", "MediaPosY*"),
+        number("shown_width", "MediaWidth"),
+        number("shown_height", "MediaHeight"),
+    ),
+    _studio,
+    repeats=_CHANGES,
+)

@@ -1,0 +1,107 @@
+"""Every problem of a study at once."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from scenegaze.analyses.plausibility import implausible
+from scenegaze.core.errors import Finding, InputError, listing, raise_errors, suggest
+from scenegaze.core.files import results_folder
+from scenegaze.core.study import Study
+from scenegaze.models.external import MapFolder
+from scenegaze.models.registry import MODELS
+from scenegaze.pipeline.load import read_study
+
+PICTURE = "fixations.png"
+_ORDER = ("error", "warning", "note")
+
+
+def check(study: Study | str | Path, out: str | Path | None = None) -> list[Finding]:
+    """List what is wrong, doubtful or worth knowing in a study, errors first.
+
+    Besides all that :func:`scenegaze.load` and `require_plausible` look at, every image and every
+    file of a map is decoded.
+
+    Parameters
+    ----------
+    study
+        A study, a study file, or its folder. Problems in reading it are returned, not raised.
+    out
+        A folder for ``fixations.png``, which shows the fixations on a few images.
+    """
+    loaded, findings = (study, [*study.findings]) if isinstance(study, Study) else read_study(study)
+    if loaded is not None:
+        findings += [*_doubts(loaded), *_unreadable(loaded)]
+        findings.append(Finding("summary", "note", f"Read {loaded.summary()}."))
+        if out is not None:
+            _draw(loaded, Path(out))
+    return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
+
+
+def require_plausible(study: Study) -> list[Finding]:
+    """Make the checks that need no pixels, as every long command does before its work.
+
+    Returns
+    -------
+    list of Finding
+        The warnings and notes that `study.findings` does not hold already.
+
+    Raises
+    ------
+    InputError
+        If the data is clearly misplaced, duplicated or in other units.
+    """
+    findings = [finding for finding in _doubts(study) if finding not in study.findings]
+    raise_errors(findings)
+    return findings
+
+
+def _doubts(study: Study) -> Iterator[Finding]:
+    accepted = {finding.code.removeprefix("accept:") for finding in study.findings}
+    for finding in implausible(study):
+        if finding.severity == "error" and finding.code in accepted:
+            yield replace(finding, severity="warning")
+        elif finding.severity == "error":
+            where = f"{study.path}: " if study.path else ""
+            escape = f' If the data is right as it is, add accept = ["{finding.code}"].'
+            yield replace(finding, message=where + finding.message + escape, source=where[:-2])
+        else:
+            yield finding
+
+
+def _unreadable(study: Study) -> Iterator[Finding]:
+    for stimulus in study.stimuli.values():
+        folders = [p for p in study.predictors.values() if isinstance(p, MapFolder)]
+        steps = [("image", stimulus.pixels)] if stimulus.has_pixels else []
+        steps += [("maps", partial(p.predict, stimulus)) for p in folders if p.covers(stimulus)]
+        for code, read in steps:
+            try:
+                read()
+            except InputError as error:
+                yield Finding(code, "error", str(error), stimulus.name)
+    for name, predictor in study.predictors.items():
+        lacking = [s.name for s in study.stimuli.values() if not predictor.covers(s)]
+        if len(lacking) == len(study.stimuli):
+            message = f'"{name}" has no map for any stimulus. Name each map like its image.'
+            yield Finding("maps", "error", message)
+        elif lacking:
+            message = (
+                f'"{name}" has no map for {len(lacking):,} of {len(study.stimuli):,} stimuli '
+                f"({listing(lacking, 3)}). Comparisons with it use the others."
+            )
+            yield Finding("maps", "note", message)
+    names = [*study.predictors, *MODELS]
+    if study.reference is not None and study.reference not in names:
+        message = (
+            f'The reference "{study.reference}" is neither a model nor one of the study\'s maps, so '
+            f"it must be given with --model. {suggest(study.reference, names)}"
+        )
+        yield Finding("reference", "warning", message, str(study.path or ""))
+
+
+def _draw(study: Study, out: Path) -> None:
+    from scenegaze.plot.overview import overview
+
+    with results_folder(out, job="check", writes=[PICTURE]) as folder:
+        overview(study).savefig(folder / PICTURE, dpi=110)
