@@ -38,3 +38,8 @@ from .report.page import Report as Report
 from .analyses.modes import ModeSettings as ModeSettings
 from .analyses.modes import measure_modes as measure_modes
 from .pipeline.modes import report_modes as report_modes
+from .analyses.regions import critical_regions as critical_regions
+from .pipeline.demo import demo as demo
+from .pipeline.run import run as run
+from .core import cache as cache
+from .pipeline.fetch import fetch as fetch

@@ -66,11 +66,17 @@ def by_scene(scores: pl.DataFrame) -> dict[str, Array]:
     }
 
 
-def _families(
-    table: pl.DataFrame, keys: list[str]
+def families(
+    table: pl.DataFrame, keys: list[str] | None = None
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    """The parts of a table that are tested apart: by default each metric, condition and so on."""
+    keys = _family_keys(table) if keys is None else keys
     for values, family in table.group_by(keys or pl.lit(0), maintain_order=True):
         yield dict(zip(keys, values, strict=False)), family
+
+
+def _family_keys(scores: pl.DataFrame) -> list[str]:
+    return [column for column in scores.columns if column not in _PER_ROW]
 
 
 def compare(scores: pl.DataFrame, reference: str | None = None, *, seed: int = 0) -> pl.DataFrame:
@@ -101,9 +107,9 @@ def compare(scores: pl.DataFrame, reference: str | None = None, *, seed: int = 0
     models = scores["model"].unique(maintain_order=True).to_list()
     if len(models) < 2:
         raise InputError(f"A comparison needs two models; the scores have only {listing(models)}.")
-    keys = [column for column in scores.columns if column not in _PER_ROW]
+    keys = _family_keys(scores)
     rows, chosen = [], pairs(models, reference)
-    for family, table in _families(scores, keys):
+    for family, table in families(scores, keys):
         values = dict.fromkeys(models, np.empty(0)) | by_scene(table)
         for model, other in chosen:
             row = family | {"model": model, "reference": other}
@@ -152,8 +158,8 @@ def unique_variance(semipartials: pl.DataFrame) -> pl.DataFrame:
     keys = [c for c in ("condition", "protocol", "center_bias") if c in semipartials.columns]
     unit = "scene" if "scene" in semipartials.columns else "stimulus"
     rows = []
-    for family, table in _families(semipartials, keys):
-        tested = list(_families(table, ["model", "reference"]))
+    for family, table in families(semipartials, keys):
+        tested = list(families(table, ["model", "reference"]))
         for pair, values in tested:
             means = values.group_by(unit, maintain_order=True).agg(
                 pl.col("value", "reference_value").mean()

@@ -62,11 +62,17 @@ class Evaluation:
     predictors: Mapping[str, Predictor]
     reference: str | None
     protocols: tuple[Protocol, ...]
+    weighted: bool
     scores: pl.DataFrame
     semipartials: pl.DataFrame
     group_scores: pl.DataFrame | None
     left_out: Mapping[str, str]
     pictures: Mapping[str, bytes]
+
+    @property
+    def tested_scores(self) -> pl.DataFrame:
+        """The scores on the metrics that every protocol has: sAUC and CC."""
+        return self.scores.filter(pl.col("metric").is_in(TESTED))
 
     def primary(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of `table` under the first protocol with no center bias."""
@@ -133,6 +139,7 @@ def evaluate(
         predictors,
         reference,
         protocols,
+        weight_by_duration,
         tidy(study, scores, score.SCHEMA | _VARIANT),
         tidy(study, semipartials, _SEMIPARTIAL | _VARIANT),
         tidy(study, groups, score.SCHEMA | {by: pl.String, "protocol": pl.String}) if by else None,

@@ -60,7 +60,7 @@ def _print_rows(rows: Sequence[Sequence[str]]) -> None:
 def _print_report(report: "sg.Report") -> None:
     for finding in report.findings:
         typer.echo(f"- {finding}")
-    typer.echo(f"Open {report.path}")
+    typer.echo("\n".join([*report.notes, f"Open {report.path}"]))
 
 
 @app.command()

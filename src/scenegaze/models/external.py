@@ -1,6 +1,8 @@
 """Users' own predictors: a folder of maps, or a Python function."""
 
 import inspect
+import runpy
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from scenegaze.core import cache
-from scenegaze.core.errors import InputError
+from scenegaze.core.errors import InputError, choose
 from scenegaze.core.images import IMAGE_SUFFIXES, files_by_stem, fold
 from scenegaze.core.map import Map
 from scenegaze.core.predictor import Predictor
@@ -66,6 +68,13 @@ class Function(Predictor):
         self._name = getattr(function, "__name__", type(function).__name__)
         self.description = f"the Python function {self._name}"
         self._keywords = list(inspect.signature(function).parameters)[1:]
+
+    @classmethod
+    def from_script(cls, path: Path, name: str) -> "Function":
+        """The function of this name in a Python file, which may import the files beside it."""
+        sys.path.append(str(path.absolute().parent))
+        defined = {n: value for n, value in runpy.run_path(str(path)).items() if callable(value)}
+        return cls(choose(f"function in {path} called", name, defined))
 
     def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
         known = {

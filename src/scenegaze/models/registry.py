@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 Model: TypeAlias = "str | Path | Predictor | Callable[..., Any]"
 Models: TypeAlias = "Model | Iterable[Model] | Mapping[str, Model]"
 
+_SCRIPT = re.compile(r"(?P<file>.+\.py):(?P<function>\w+)")
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -26,10 +29,15 @@ class Entry:
     arguments: tuple[str, ...] = ()
 
 
+_AUTO_MEANING = "scenegaze.meaning.auto_rater.rater:AutoMeaning"
 MODELS = {
     "gbvs": Entry("scenegaze.models.gbvs:GBVS", "Graph-based visual saliency"),
     "itti-koch": Entry("scenegaze.models.itti_koch:IttiKoch", "Center-surround contrast"),
     "aws": Entry("scenegaze.models.aws:AWS", "Adaptive whitening saliency, reconstructed"),
+    "auto-meaning": Entry(_AUTO_MEANING, "Meaning maps from model-labelled ratings", deep=True),
+    "auto-meaning-patch": Entry(
+        _AUTO_MEANING, "The same, rating each patch alone; slower", True, ("auto-meaning-patch",)
+    ),
     "center-bias": Entry(
         "scenegaze.models.center_bias:CenterBiasModel", "Where people look on the other images"
     ),
@@ -70,6 +78,8 @@ def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "
         return getattr(importlib.import_module(module), factory)(*entry.arguments)
     if Path(model).is_dir():
         return MapFolder(model)
+    if script := _SCRIPT.fullmatch(str(model)):
+        return Function.from_script(Path(script["file"]), script["function"])
     raise InputError(
         f'"{model}" is neither a model nor a folder of maps. '
         + suggest(str(model), [*named, *MODELS])
@@ -100,4 +110,7 @@ def _labelled(model: Model) -> tuple[str, Model]:
     if path.exists():
         return path.absolute().name if path.is_dir() else path.stem, model
     label, _, rest = str(model).partition("=")
-    return (label, rest) if label and rest else (str(model), model)
+    if label and rest:
+        return label, rest
+    script = _SCRIPT.fullmatch(label)
+    return script["function"] if script else str(model), model

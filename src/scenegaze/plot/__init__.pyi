@@ -1,3 +1,4 @@
+from .meaning import meaning_procedure as meaning_procedure
 from .modes import amplitudes as amplitudes
 from .modes import focalness as focalness
 from .modes import mode_scores as mode_scores
@@ -7,3 +8,9 @@ from .modes import time_course as time_course
 from .modes_images import mean_map as mean_map
 from .modes_images import mode_map as mode_map
 from .modes_images import scanpath as scanpath
+from .regions import critical_region as critical_region
+from .regions import region_mass as region_mass
+from .comparison import explained as explained
+from .comparison import observer_curve as observer_curve
+from .comparison import scores as scores
+from .comparison import unique_variance as unique_variance

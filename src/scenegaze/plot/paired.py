@@ -80,15 +80,14 @@ def _draw_brackets(ax: "Axes", brackets: Sequence[tuple[int, int, float | None]]
         tiers[level].append((left, right))
         y, ends = top + step * level, (left + 0.04, right - 0.04)
         ax.plot(np.repeat(ends, 2), [y - step / 5, y, y, y - step / 5], color=INK, linewidth=0.6)
-        lift = -2 if "*" in stars(p) else 1  # Asterisks sit high in their line.
+        starred = "*" in stars(p)  # Asterisks sit high in their line.
         ax.annotate(
             stars(p),
             ((left + right) / 2, y),
-            (0, lift),
+            (0, -1.5 if starred else 2),
             textcoords="offset points",
             ha="center",
-            va="bottom" if lift > 0 else "baseline",
-            fontsize="small",
+            fontsize="medium" if starred else "small",
         )
     if brackets:
         ax.set_yticks(ticks)

@@ -29,6 +29,7 @@ class Report:
 
     folder: Path
     findings: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
