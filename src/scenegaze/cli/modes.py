@@ -46,7 +46,7 @@ def modes(
     report = sg.report_modes(
         studies, out, settings, models=model, metrics=metrics, pick=pick, paper=paper, jobs=jobs
     )
-    typer.echo("\n".join([*report.findings, f"Wrote {report.path}"]))
+    typer.echo("\n".join([*(f"- {finding}" for finding in report.findings), f"Open {report.path}"]))
 
 
 @app.command()

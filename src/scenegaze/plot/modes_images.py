@@ -119,13 +119,19 @@ def _study(examples: Sequence[tuple[Stimulus, float]], fixations: pl.DataFrame) 
     return Study({stimulus.name: stimulus for stimulus, _ in examples}, fixations)
 
 
+def widths(examples: Sequence[tuple[Stimulus, float]]) -> list[float]:
+    """How wide each example's panel is for a height of 1. A narrow one still fits its title."""
+    return [max(0.7, stimulus.width / stimulus.height) for stimulus, _ in examples]
+
+
 def draw_maps(
     examples: Sequence[tuple[Stimulus, float]],
     fixations: pl.DataFrame,
     sigma_deg: float,
     canvas: "Canvas",
 ) -> None:
-    study, grid = _study(examples, fixations), canvas.subplots(3, len(examples), squeeze=False)
+    study = _study(examples, fixations)
+    grid = canvas.subplots(3, len(examples), squeeze=False, width_ratios=widths(examples))
     for column, (stimulus, share) in zip(grid.T, examples, strict=True):
         _tile(study, stimulus.name, share, column[0])
         for ax, mode in zip(column[1:], (AMBIENT, FOCAL), strict=True):
@@ -150,7 +156,7 @@ def draw_ranking(
     ends = (("Most ambient", examples[:half]), ("Most focal", examples[half:]))
     for panel, (title, chosen) in zip(bottom.subfigures(1, 2, wspace=0.04), ends, strict=True):
         panel.suptitle(title, size=9)
-        row = panel.subplots(1, half, squeeze=False)[0]
+        row = panel.subplots(1, half, squeeze=False, width_ratios=widths(chosen))[0]
         for ax, (stimulus, share) in zip(row, chosen, strict=True):
             _tile(study, stimulus.name, share, ax)
 
@@ -166,7 +172,8 @@ def draw_mean_maps(mean_maps: Mapping[str, Array], aspect: float, canvas: "Canva
 def draw_scanpaths(
     examples: Sequence[tuple[Stimulus, float]], fixations: pl.DataFrame, canvas: "Canvas"
 ) -> None:
-    study, row = _study(examples, fixations), canvas.subplots(1, len(examples), squeeze=False)[0]
+    study = _study(examples, fixations)
+    row = canvas.subplots(1, len(examples), squeeze=False, width_ratios=widths(examples))[0]
     for ax, (stimulus, share) in zip(row, examples, strict=True):
         scanpath(study, stimulus.name, ax=ax)
         ax.set_title(f"{short(stimulus.name)}, {share:.2f}", size=8)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from scenegaze.analyses.modes import ModeResults
@@ -15,13 +14,17 @@ from scenegaze.modes.images import CLASSES
 from scenegaze.modes.labels import METHODS
 from scenegaze.plot import modes as charts
 from scenegaze.plot import modes_images as pictures
-from scenegaze.plot.style import PAGE_IN
+from scenegaze.plot.style import COLUMN_IN, PAGE_IN
 from scenegaze.report import modes_methods, wording
-from scenegaze.report.blocks import Block, Figure, Heading, Section, Table
+from scenegaze.report.blocks import Block, Bullets, Figure, Heading, Section, Table
 from scenegaze.report.wording import count, interval, number, p_clause, p_value, percent
 
 TITLE = "Focal and ambient viewing"
 _MOST_PANELS = 4
+_K_CAUTION = (
+    " Positive K is focal. K needs a following saccade, so near the end of a trial it lacks the "
+    "long fixations and falls for that reason alone."
+)
 
 
 def section(results: ModeResults) -> Section:
@@ -58,14 +61,20 @@ def sections(studies: Sequence[ModeResults], paper: Sequence[pl.DataFrame] = ())
         for name in names
     }
     overview: list[Block] = [_table_1(tables["mode_summary"])]
+    findings = []
     if paper:
         tables["beside_paper"] = pl.concat(
             table.with_columns(study=pl.lit(results.study.name))
             for table, results in zip(paper, studies, strict=True)
         )
         overview.append(_paper_table(tables["beside_paper"]))
-    procedure = modes_methods.procedure(studies[0].settings)
-    made = [Section("Classes of images", overview, (), procedure, modes_methods.CITATIONS, tables)]
+        findings = list(_paper_findings(tables["beside_paper"]))
+    noticed = [(r.study.name, finding) for r in studies for finding in r.study.findings]
+    findings += [f"Warning for {name}: {f.message}" for name, f in noticed if f.severity != "note"]
+    if notes := [f"{name}: {f.message}" for name, f in noticed if f.severity == "note"]:
+        overview += [Heading("Notes on the data"), Bullets(notes)]
+    methods = modes_methods.procedure(studies[0].settings), modes_methods.CITATIONS
+    made = [Section("Classes of images", overview, findings, *methods, tables)]
     for place, results in enumerate(studies, 1):
         own, name = section(results), results.study.name
         own = replace(own, methods=modes_methods.data(results), tables={})
@@ -115,14 +124,28 @@ def _paper_table(paper: pl.DataFrame) -> Table:
     )
 
 
+def _paper_findings(paper: pl.DataFrame) -> Iterator[str]:
+    for rows in paper.partition_by("study"):
+        ours, printed = (
+            " / ".join(number(share, 0) for share in rows[column][: len(CLASSES)])
+            for column in ("ours", "paper")
+        )
+        yield (
+            f"{rows['study'][0]}: {ours}% of the images were focal / mixed / ambient, against the "
+            f"paper's {printed}%."
+        )
+
+
 def _findings(results: ModeResults) -> Iterator[str]:
     tables = results.tables
     summary = tables["mode_summary"].row(0, named=True)
-    classes = wording.series(f"{summary[name]:,} {name}" for name in CLASSES)
+    classes = wording.series(
+        f"{summary[name]:,} {'was' if summary[name] == 1 else 'were'} {name}" for name in CLASSES
+    )
     yield (
-        f"{percent(summary['focal_share'])} of {count(summary['n_labelled'], 'labelled fixation')} "
-        f"were focal, giving {classes} of {count(summary['n_images'], 'image')} (median focalness "
-        f"{number(summary['median_focalness'])})."
+        f"Of {count(summary['n_images'], 'image')}, {classes}. The median focalness was "
+        f"{number(summary['median_focalness'])}, and {percent(summary['focal_share'])} of "
+        f"{count(summary['n_labelled'], 'labelled fixation')} were focal."
     )
     hull = tables["mode_spread_tests"].row(0, named=True)
     if hull["p"] is not None:
@@ -151,8 +174,13 @@ def _fixations_on(results: ModeResults, examples: list[tuple[Stimulus, float]]) 
     return results.tables["mode_fixations"].filter(pl.col("stimulus").is_in(names))
 
 
-def _aspect(stimuli: Sequence[Stimulus]) -> float:
-    return float(np.clip(np.median([s.height / s.width for s in stimuli]), 0.3, 1.5))
+def _size_in(
+    examples: list[tuple[Stimulus, float]], rows: int, tallest_in: float
+) -> tuple[float, float]:
+    """Room for rows of equally tall pictures, and for their labels."""
+    widths = sum(pictures.widths(examples))
+    height_in = min(tallest_in, (PAGE_IN - 0.6) / widths)
+    return max(COLUMN_IN, 0.6 + widths * height_in), 0.45 + rows * (height_in + 0.05)
 
 
 def _images(results: ModeResults) -> Iterator[Block]:
@@ -246,21 +274,20 @@ def _test_cells(row: dict[str, Any], scale: float, digits: int, p: str = "p") ->
 def _space(results: ModeResults) -> Iterator[Block]:
     tables, examples = results.tables, _spaced(results, 5)
     yield Heading("Where each mode falls")
-    aspect = _aspect([stimulus for stimulus, _ in examples])
     sigma_deg = results.settings.sigma_deg
     yield Figure(
         "mode-maps",
         "Images at evenly spaced ranks of focalness, with their ambient and focal maps. Each map "
         "is scaled to its own peak.",
         partial(pictures.draw_maps, examples, _fixations_on(results, examples), sigma_deg),
-        (PAGE_IN * len(examples) / 5, 0.5 + 3 * 1.38 * aspect),
+        _size_in(examples, 3, 1.2),
     )
-    aspect = _aspect(list(results.study.stimuli.values()))
+    aspect = results.study.stimulus_table.select((pl.col("height") / pl.col("width")).median())
     yield Figure(
         "mode-mean-maps",
         "Mean maps over all images, with their horizontal and vertical marginals. Grey lines are "
         "the marginals of all fixations.",
-        partial(pictures.draw_mean_maps, results.mean_maps, aspect),
+        partial(pictures.draw_mean_maps, results.mean_maps, aspect.item()),
         (PAGE_IN, 3.0),
     )
     yield Table(
@@ -287,7 +314,7 @@ def _space(results: ModeResults) -> Iterator[Block]:
         rows.append([label, *map(number, medians), *_test_cells(row, scale, 2)])
     yield Table(
         "Medians, and the mean of focal minus ambient with its 95% interval. All three measures "
-        "tend to grow with the number of fixations, which differs between the modes.",
+        "also depend on the number of fixations, which differs between the modes.",
         ["Measure", "Focal", "Ambient", "Difference", "Scenes", "t", "p"],
         rows,
     )
@@ -313,18 +340,17 @@ def _time(results: ModeResults) -> Iterator[Block]:
     with_k = "k" in courses[0]["measure"]
     yield Figure(
         "mode-time-course",
-        "Means over observers, with 95% intervals, at the steps that at least a quarter as many "
-        "trials reach as reach the fullest one." + (" Positive K is focal." if with_k else ""),
+        "Means over observers, with 95% intervals. Steps with under a quarter of the most trials "
+        "are not shown." + (_K_CAUTION if with_k else ""),
         partial(charts.draw_time_courses, courses),
         (PAGE_IN * len(courses) / 2, 3.7 if with_k else 2.2),
     )
     examples = _spaced(results, 3)
-    aspect = _aspect([stimulus for stimulus, _ in examples])
     yield Figure(
         "mode-scanpaths",
         "The first observer's scanpath on images at evenly spaced ranks of focalness.",
         partial(pictures.draw_scanpaths, examples, _fixations_on(results, examples)),
-        (PAGE_IN * max(len(examples), 1.5) / 3, 0.6 + 2.3 * aspect),
+        _size_in(examples, 1, 2.0),
     )
 
 

@@ -5,3 +5,4 @@ from .paired import paired_t as paired_t
 from .signed_rank import wilcoxon as wilcoxon
 from .anova import mixed_anova as mixed_anova
 from .anova import repeated_anova as repeated_anova
+from .anova import Anova as Anova
