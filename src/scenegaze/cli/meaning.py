@@ -44,14 +44,17 @@ Ratings = Annotated[
     list[Path],
     Option(
         metavar="FILE",
-        help="A table of rater, patch, rating; a Qualtrics export; or the site's folder. Repeatable.",
+        help="A table of rater, patch, rating; a Qualtrics export; or the site's folder. "
+        "Repeat it for several.",
     ),
 ]
 Raters = Annotated[Path | None, Option(metavar="FILE", help="A table of rater, complete.")]
 Key = Annotated[
     Path | None, Option(metavar="FILE", help="For an existing survey, a table of column, patch.")
 ]
-Figure = Annotated[bool, Option("--figure", help="Also draw how one map is made, in figures/.")]
+Report = Annotated[
+    bool, Option("--report", help="Also write report.html, with a figure and methods.")
+]
 Pair = tuple[float, float] | None
 
 
@@ -69,12 +72,12 @@ def _stimuli(paths: list[Path]) -> Any:
     return paths
 
 
-def _save(maps: "MeaningMaps", out: Path, figure: bool, jobs: int | None) -> None:
+def _save(maps: "MeaningMaps", out: Path, report: bool, jobs: int | None) -> None:
     maps.save(out, jobs=jobs)
-    if figure:
-        from scenegaze.pipeline.meaning import save_procedure
+    if report:
+        from scenegaze.pipeline.meaning import save_report
 
-        save_procedure(maps, out)
+        save_report(maps, out)
     _say(maps)
     typer.echo(f"Wrote {out}.")
 
@@ -182,7 +185,7 @@ def build(
     ] = True,
     catch_limit: Annotated[float, Option(help="The highest mean catch rating that passes.")] = 1.5,
     raters_per_patch: Annotated[int, Option(min=1, help="Report patches with fewer.")] = 3,
-    figure: Figure = False,
+    report: Report = False,
     jobs: Jobs = None,
 ) -> None:
     """Screen the raters, and make a map of each image from the ratings."""
@@ -197,7 +200,7 @@ def build(
         catch_limit=catch_limit,
         raters_per_patch=raters_per_patch,
     )
-    _save(maps, out, figure, jobs)
+    _save(maps, out, report, jobs)
 
 
 @app.command()
@@ -209,12 +212,12 @@ def auto(
     ] = "auto-meaning",
     preset: Preset = None,
     method: Method = "spline",
-    figure: Figure = False,
+    report: Report = False,
     jobs: Jobs = None,
 ) -> None:
     """Make meaning maps in one step, from model-labelled ratings."""
     maps = sg.meaning.auto(_stimuli(images), model=model, grid=preset, method=method)
-    _save(maps, out, figure, jobs)
+    _save(maps, out, report, jobs)
 
 
 @app.command()

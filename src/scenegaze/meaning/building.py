@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from PIL import Image
 
 from scenegaze.core import cache, workers
 from scenegaze.core.errors import Finding, InputError, choose, listing
 from scenegaze.core.files import results_folder
-from scenegaze.core.map import Map, to_bytes
+from scenegaze.core.map import Map
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.io.tables import write_table
+from scenegaze.maps import pictures
 from scenegaze.meaning import agreement
 from scenegaze.meaning.patches import Stimuli, Table, gather, match_stimuli, read_patches
 from scenegaze.meaning.pooling import METHODS, meaning_map
@@ -24,6 +24,7 @@ from scenegaze.meaning.task import CATCH_LIMIT
 _LEAST_RATED = 0.5
 """The share of a scale's patches below which it would add more guesswork than ratings."""
 
+_PICTURE_SIDE = 1024
 _VERSION = 1
 
 
@@ -54,7 +55,7 @@ class MeaningMaps(Predictor):
         self._tables = {table["stimulus"][0]: table for table in usable.partition_by("stimulus")}
         self.stimuli = {name: stimuli[name] for name in self._tables}
         self.findings = (*findings, *_gaps(patches))
-        source = "model-labelled ratings" if ratings is None else "screened raters' ratings"
+        source = "model-labelled ratings" if ratings is None else "ratings"
         self.description = f"meaning maps from {source} of patches, {pooling.description}"
         self.citations = (pooling.citation,)
 
@@ -91,11 +92,12 @@ class MeaningMaps(Predictor):
         }
 
     def save(self, out: str | Path, *, jobs: int | None = None) -> None:
-        """Write ``<stem>.npy`` and a grey ``<stem>.png`` for each image, and ``tables/``."""
-        names = [f"{name}.{suffix}" for name in self.stimuli for suffix in ("npy", "png")]
+        """Write each map as ``<stem>.npy`` and over its image as ``<stem>.jpg``, and ``tables/``."""
+        names = [f"{name}.{suffix}" for name in self.stimuli for suffix in ("npy", "jpg")]
         with results_folder(out, job="meaning", writes=names) as folder:
-            work = [(folder / n, self._tables[n], s.shape) for n, s in self.stimuli.items()]
-            list(workers.each(partial(_save, method=self.method), work, jobs=jobs, label="Pooling"))
+            work = [(stimulus, self._tables[name]) for name, stimulus in self.stimuli.items()]
+            save = partial(_save, folder=folder, method=self.method)
+            list(workers.each(save, work, jobs=jobs, label="Pooling"))
             for name, table in self.tables.items():
                 numbers = table.with_columns(pl.col(pl.Boolean).cast(pl.Int8))
                 write_table(numbers, folder / "tables" / f"{name}.csv")
@@ -110,11 +112,12 @@ class MeaningMaps(Predictor):
         return "\n".join(lines)
 
 
-def _save(work: tuple[Path, pl.DataFrame, tuple[int, int]], method: str) -> None:
-    stem, patches, shape = work
-    values = meaning_map(patches, shape, method)
-    np.save(f"{stem}.npy", values)
-    Image.fromarray(to_bytes(values)).save(f"{stem}.png", compress_level=1)
+def _save(work: tuple[Stimulus, pl.DataFrame], folder: Path, method: str) -> None:
+    stimulus, patches = work
+    values = meaning_map(patches, stimulus.shape, method)
+    np.save(folder / f"{stimulus.name}.npy", values)
+    picture = pictures.overlay(pictures.thumbnail(stimulus, _PICTURE_SIDE), values)
+    picture.save(folder / f"{stimulus.name}.jpg", quality=88)
 
 
 def _usable() -> pl.Expr:

@@ -47,13 +47,14 @@ def read_exports(
     table = table.filter(~pl.col("trial_run"))
     # Whoever takes a job twice must not pass for two raters of its patches.
     before = pl.col("response") != pl.col("response").first().over("participant", "patch")
-    again = table.drop_nulls().filter(pl.col("complete"))
-    again = again.filter(before.mean().over("response") > 0.5)["response"].unique()
+    again = table.drop_nulls().filter("complete").with_columns(before=before)
+    again = again.filter(pl.col("before").mean().over("response") > 0.5)["response"].unique()
     if len(again):
         message = f"{len(again):,} responses repeat a participant's earlier job, and are left out."
         findings.append(Finding("repeated-jobs", "note", message))
-    number = pl.col("response").is_first_distinct().cum_sum().first().over("response")
-    table = table.with_columns(rater="q" + number.cast(pl.String).str.zfill(3))
+    responses = table["response"].unique(maintain_order=True)
+    names = {response: f"q{number:03}" for number, response in enumerate(responses, 1)}
+    table = table.with_columns(rater=pl.col("response").replace(names))
     table = table.filter(~pl.col("response").is_in(again.implode()))
     return table.select("rater", "patch", "rating", "complete"), findings
 

@@ -31,11 +31,14 @@ class Ratings:
     raters
         ``rater``, ``n_ratings``, ``n_catch``, ``catch_mean``, ``complete`` (null where nothing
         says), ``kept`` and, for those left out, ``reason``.
+    catch_limit
+        The one that was applied, or None if the raters were not screened.
     """
 
     table: pl.DataFrame
     raters: pl.DataFrame
     findings: tuple[Finding, ...] = ()
+    catch_limit: float | None = CATCH_LIMIT
 
     @property
     def kept(self) -> pl.DataFrame:
@@ -85,7 +88,8 @@ def read_ratings(
         people = _completion(people.select("rater"), raters)
     table, findings = _match(table.drop_nulls("rating"), known)
     people = _screen(people, table, screen, catch_limit)
-    return Ratings(table, people, (*notes, *findings, *(_unchecked(people) if screen else ())))
+    findings = [*notes, *findings, *(_unchecked(people) if screen else ())]
+    return Ratings(table, people, tuple(findings), catch_limit if screen else None)
 
 
 def _read_all(

@@ -76,6 +76,10 @@ def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "
             )
         module, _, factory = entry.factory.partition(":")
         return getattr(importlib.import_module(module), factory)(*entry.arguments)
+    if Path(model, "rater.safetensors").is_file():  # From `meaning train`.
+        from scenegaze.meaning.auto_rater.rater import AutoMeaning
+
+        return AutoMeaning(model)
     if Path(model).is_dir():
         return MapFolder(model)
     if script := _SCRIPT.fullmatch(str(model)):

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 PART = "meaning"
 """The name of a rater within a weights file."""
 
+RATER_FILE = "rater.safetensors"
 SHIPPED = ("auto-meaning", "auto-meaning-patch")
 _VERSION = 1
 _DINO = (
@@ -62,9 +63,10 @@ class AutoMeaning(Predictor):
         shipped = isinstance(model, str) and model.lower() in SHIPPED
         if shipped:
             model = Path(__file__).parent / "weights" / f"{str(model).lower()}.safetensors"
-        elif not Path(model).exists():
+        model = Path(model, RATER_FILE) if Path(model).is_dir() else model
+        if not Path(model).is_file():
             raise InputError(
-                f'"{model}" is neither a rater nor a folder that `meaning train` made. '
+                f'"{model}" is no rater. Name a folder that `meaning train` made, or a shipped one. '
                 + suggest(str(model), SHIPPED)
             )
         self._path = Path(model).absolute()

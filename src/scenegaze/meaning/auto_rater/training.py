@@ -15,12 +15,12 @@ from scenegaze.core.stimulus import Stimulus
 from scenegaze.io.tables import write_table
 from scenegaze.learned.folds import assign_folds, perceptual_hash
 from scenegaze.meaning.auto_rater.features import BACKBONE, KINDS, patch_features
-from scenegaze.meaning.auto_rater.rater import PART, require_torch
+from scenegaze.meaning.auto_rater.rater import PART, RATER_FILE, require_torch
 from scenegaze.meaning.building import MeaningMaps
 from scenegaze.meaning.grids import SCALES
 from scenegaze.meaning.pooling import METHODS, meaning_map
 
-_PENALTY = 1.5  # For each standardized feature. Halving or doubling it changes r by 0.002.
+_PENALTY = 1.5  # For each standardized feature. Halving or doubling it hardly matters.
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,14 +65,14 @@ def train(
     """
     choose("kind of rater", kind, KINDS)
     require_torch()
-    from scenegaze.learned.storage import WEIGHTS_FILE, Weights, prefixed
+    from scenegaze.learned.storage import Weights, prefixed
 
     images, patches = list(maps.stimuli.values()), _targets(maps)
     hashes = np.array([perceptual_hash(image.pixels()) for image in images])
     split = assign_folds(hashes, _scenes(images, patches), max(folds, 1), seed=seed)
     if not split.held_out_by.any():
         raise InputError("Training needs two or more different scenes, and two or more folds.")
-    with results_folder(out, job="meaning train", writes=[WEIGHTS_FILE]) as folder:
+    with results_folder(out, job="meaning train", writes=[RATER_FILE]) as folder:
         tables = patches.partition_by("stimulus")
         work = workers.progress(zip(images, tables, strict=True), len(images), "Reading")
         features = np.concatenate([patch_features(image, table, kind) for image, table in work])
@@ -95,7 +95,7 @@ def train(
             "scales": _sizes(images, patches),
         }
         arrays |= prefixed("folds", asdict(split))
-        Weights({PART: header}, prefixed(PART, arrays)).write(folder / WEIGHTS_FILE)
+        Weights({PART: header}, prefixed(PART, arrays)).write(folder / RATER_FILE)
         write_table(scores, folder / "left_out.csv")
     return Training(Path(out), scores)
 

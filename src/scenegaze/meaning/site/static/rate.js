@@ -15,7 +15,8 @@ let headers, job;
 let shownAt = null; // Null while no patch awaits a rating.
 
 function show(id) {
-  for (const screen of document.querySelectorAll(".screen")) screen.hidden = screen.id !== id;
+  for (const screen of document.querySelectorAll(".screen")) screen.hidden = true;
+  element(id).hidden = false;
   element(id).querySelector("h1").focus({ preventScroll: true });
 }
 

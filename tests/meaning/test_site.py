@@ -1,0 +1,147 @@
+import io
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+import scenegaze as sg
+from benchmarks import crowd
+from scenegaze.meaning.site.dealer import Dealer
+from scenegaze.meaning.site.server import create_app
+
+
+class Rater:
+    def __init__(self, client, participant, secret=None):
+        self.client = client
+        secret = secret or participant.encode().hex().ljust(32, "0")
+        self.headers = {"X-Participant": participant, "X-Secret": secret}
+
+    def ask(self, method, path="", body=None):
+        return self.client.open(f"/job{path}", method=method, headers=self.headers, json=body)
+
+    def work(self, count=None, blank=1):
+        """Rate as a person would, by looking. Returns the last answer, or None without a place."""
+        job = self.ask("POST").json
+        if "message" in job:
+            return None
+        for position in range(job["done"], count or job["total"]):
+            pixels = np.asarray(Image.open(io.BytesIO(self.ask("GET", f"/{position}").data)))
+            rating = 4 if np.ptp(pixels[pixels[..., 3] > 0, :3]) else blank
+            job = self.ask("PUT", f"/{position}", {"rating": rating}).json
+        return job
+
+
+class Clock:
+    now_s = 0
+
+    def __call__(self):
+        return self.now_s
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def client(patches, clock):
+    (patches / "task.toml").write_text(
+        'patches_per_job = 10\ncatch_per_job = 2\ntitle = "<script>1</script>"'
+    )
+    with closing(Dealer(patches, clock)) as dealer:
+        yield create_app(dealer).test_client()
+
+
+def test_each_patch_gets_three_valid_raters_whoever_fails_or_leaves(client, clock, scenes, patches):
+    Rater(client, "leaver").work(5)
+    failed = Rater(client, "careless").work(blank=3)
+    finished = [Rater(client, f"early{number}").work() for number in range(12)]
+    assert finished.count(None) == 3  # The leaver still holds the tenth place.
+    assert failed.keys() == finished[0].keys()
+    assert sg.meaning.progress(patches).raters_needed == 1
+    clock.now_s += 21 * 60
+    assert Rater(client, "late").work() and not Rater(client, "later").work()
+    progress = sg.meaning.progress(patches)
+    assert (progress.patches_done, progress.passed, progress.failed, progress.left) == (
+        32,
+        10,
+        1,
+        1,
+    )
+    maps = sg.meaning.build(scenes, patches, patches)
+    assert maps.patches["n_raters"].min() == 3 and not maps.findings
+    assert Rater(client, "leaver").work()["code"]  # Whoever comes back may still finish.
+
+
+def test_a_rating_counts_once_and_only_for_what_was_dealt(client, patches, tmp_path):
+    ann = Rater(client, "ann")
+    assert ann.ask("PUT", "/0", {"rating": 3}).status_code == 404
+    assert ann.ask("POST").json == ann.ask("POST").json == {"done": 0, "total": 12}
+    assert [ann.ask("PUT", "/0", {"rating": r}).json["done"] for r in (3, 3, 5)] == [1, 1, 1]
+    assert ann.ask("PUT", "/5", {"rating": 3}).status_code == 409
+    assert ann.ask("GET", "/12").status_code == ann.ask("GET", "/" + "9" * 30).status_code == 404
+    for body in ({"rating": 7}, {"rating": "3"}, {"rating": True}, {"rating": 3, "patch": "x"}, []):
+        assert ann.ask("PUT", "/1", body).status_code == 400
+    assert crowd.stored(patches, tmp_path / "export") == [("ann", 1, 3)]
+
+
+def test_a_job_belongs_to_one_browser_until_readmitted(cli, client, patches):
+    Rater(client, "ann").work(3)
+    elsewhere = Rater(client, "ANN", "f" * 32)
+    for method, path in (("GET", ""), ("POST", ""), ("GET", "/0")):
+        assert elsewhere.ask(method, path).status_code == 403
+    assert Rater(client, "=1+1").ask("POST").status_code == 400
+    assert 'Did you mean "ann"' in cli("meaning", "readmit", patches, "anne").stderr
+    cli("meaning", "readmit", patches, "Ann")
+    assert elsewhere.ask("GET").json["done"] == 3
+    assert Rater(client, "ann").ask("GET").status_code == 403
+
+
+def test_a_rater_sees_no_names_and_no_address_is_kept(cli, client, patches, tmp_path):
+    client.environ_base["REMOTE_ADDR"] = "192.0.2.7"
+    ann = Rater(client, "annabel")
+    responses = [client.get("/"), ann.ask("POST"), *(ann.ask("GET", f"/{n}") for n in range(12))]
+    seen = b"".join(response.data + str(response.headers).encode() for response in responses)
+    for secret in (b"kitchen", b"street", b"catch", b"<script>1", b"ETag", b"Last-Modified"):
+        assert secret not in seen
+    code = ann.work()["code"]
+    assert all(b"192.0.2.7" not in path.read_bytes() for path in patches.glob("ratings.sqlite*"))
+    assert (
+        "12 ratings by 1 raters"
+        in cli("meaning", "export", patches, "--out", tmp_path / "e").stdout
+    )
+    assert all("annabel" not in path.read_text() for path in (tmp_path / "e").iterdir())
+    cli("meaning", "export", patches, "--out", tmp_path / "e", "--participants")
+    payments = pl.read_csv(tmp_path / "e/participants.csv", infer_schema=False)
+    assert payments.select("participant", "code", "state").rows() == [("annabel", code, "passed")]
+    assert "1 passed" in cli("meaning", "status", patches).stdout
+
+
+def test_a_database_that_does_not_belong_is_refused(patches):
+    with pytest.raises(sg.InputError, match="first runs"):
+        sg.meaning.progress(patches)
+    Dealer(patches).close()
+    assert [path.name for path in patches.glob("ratings.*")] == ["ratings.sqlite"]
+    pl.read_csv(patches / "patches.csv").tail(-1).write_csv(patches / "patches.csv")
+    with pytest.raises(sg.InputError, match="has changed since rating began"):
+        Dealer(patches)
+    for pragma, message in (
+        ("user_version", "newer scenegaze"),
+        ("application_id", "did not make"),
+    ):
+        with closing(sqlite3.connect(patches / "ratings.sqlite")) as database:
+            database.execute(f"PRAGMA {pragma} = 2")
+        with pytest.raises(sg.InputError, match=message):
+            Dealer(patches)
+
+
+def test_a_crash_among_100_raters_loses_and_doubles_nothing(patches, tmp_path):
+    (patches / "task.toml").write_text(
+        "raters_per_patch = 100\npatches_per_job = 5\ncatch_per_job = 1"
+    )
+    outcome = crowd.rate_through_a_crash(patches, raters=100, ratings_each=6, think_s=0.02)
+    assert len(outcome.acknowledged) == 600 and outcome.retries
+    assert sorted(crowd.stored(patches, tmp_path / "export")) == sorted(outcome.acknowledged)
