@@ -80,7 +80,8 @@ def test_a_training_image_is_rated_without_its_own_ratings(tmp_path):
         )
         return (one["rating"] - other["rating"]).std()
 
-    assert change(images[0]) < 1e-4 and change(copy) < 1e-4
+    assert change(images[0]) < 1e-4
+    assert change(copy) < 1e-4
     assert change(images[1]) > 0.1
     with pytest.raises(sg.InputError, match="two or more different scenes"):
         sg.meaning.train(rated_by_redness(images[:1]), tmp_path / "one")
@@ -106,8 +107,10 @@ def test_the_shipped_raters_prefer_a_face_to_a_blank(name):
     rater = get_model(name)
     rated = rater.rate(sg.Stimulus.of(pixels), sg.meaning.Grid((101, 201), (100, 200), "px"))
     blank, face = (rated.filter((pl.col("x") > 200) == side)["rating"] for side in (False, True))
-    assert blank.mean() < 2.5 and face.mean() > 3.5
-    assert "model-labelled" in rater.description and not rated["held_out"].any()
+    assert blank.mean() < 2.5
+    assert face.mean() > 3.5
+    assert "model-labelled" in rater.description
+    assert not rated["held_out"].any()
 
 
 def test_the_shipped_rater_holds_out_its_training_scenes(real):

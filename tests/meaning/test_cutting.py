@@ -135,7 +135,8 @@ def test_cutting_again_keeps_the_task_and_refuses_to_orphan_ratings(scenes, patc
 )
 def test_bad_grids_are_explained(cli, scenes, tmp_path, options, message):
     result = cli("meaning", "cut", scenes, "--out", tmp_path / "out", *options)
-    assert result.returncode and message in result.stderr
+    assert result.returncode
+    assert message in result.stderr
 
 
 @pytest.mark.parametrize(

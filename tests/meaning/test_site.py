@@ -63,7 +63,8 @@ def test_each_patch_gets_three_valid_raters_whoever_fails_or_leaves(client, cloc
     assert failed.keys() == finished[0].keys()
     assert sg.meaning.progress(patches).raters_needed == 1
     clock.now_s += 21 * 60
-    assert Rater(client, "late").work() and not Rater(client, "later").work()
+    assert Rater(client, "late").work()
+    assert not Rater(client, "later").work()
     progress = sg.meaning.progress(patches)
     assert (progress.patches_done, progress.passed, progress.failed, progress.left) == (
         32,
@@ -72,7 +73,8 @@ def test_each_patch_gets_three_valid_raters_whoever_fails_or_leaves(client, cloc
         1,
     )
     maps = sg.meaning.build(scenes, patches, patches)
-    assert maps.patches["n_raters"].min() == 3 and not maps.findings
+    assert maps.patches["n_raters"].min() == 3
+    assert not maps.findings
     assert Rater(client, "leaver").work()["code"]  # Whoever comes back may still finish.
 
 
@@ -143,5 +145,6 @@ def test_a_crash_among_100_raters_loses_and_doubles_nothing(patches, tmp_path):
         "raters_per_patch = 100\npatches_per_job = 5\ncatch_per_job = 1"
     )
     outcome = crowd.rate_through_a_crash(patches, raters=100, ratings_each=6, think_s=0.02)
-    assert len(outcome.acknowledged) == 600 and outcome.retries
+    assert len(outcome.acknowledged) == 600
+    assert outcome.retries
     assert sorted(crowd.stored(patches, tmp_path / "export")) == sorted(outcome.acknowledged)

@@ -25,7 +25,7 @@ def intraclass(ratings: pl.DataFrame, patches: pl.DataFrame) -> pl.DataFrame:
     )
     scales = patches.select("patch", "scale").unique(maintain_order=True)
     groups = scales.join(groups, on="patch", maintain_order="left")
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for group in groups.partition_by("scale"):
         n, mean, squares = group.select("n", "mean", "squares").to_numpy().T
         count, total = len(n), int(n.sum())

@@ -92,7 +92,7 @@ class MeaningMaps(Predictor):
         }
 
     def save(self, out: str | Path, *, jobs: int | None = None) -> None:
-        """Write each map as ``<stem>.npy`` and over its image as ``<stem>.jpg``, and ``tables/``."""
+        """Write each map as ``<stem>.npy``, its overlay as ``<stem>.jpg``, and ``tables/``."""
         names = [f"{name}.{suffix}" for name in self.stimuli for suffix in ("npy", "jpg")]
         with results_folder(out, job="meaning", writes=names) as folder:
             work = [(stimulus, self._tables[name]) for name, stimulus in self.stimuli.items()]

@@ -7,10 +7,11 @@ from typing import TypeAlias
 import polars as pl
 
 from scenegaze.core.errors import Finding, InputError, listing, suggest
-from scenegaze.core.images import IMAGE_SUFFIXES, by_stem, files_by_stem, fold
+from scenegaze.core.images import by_stem, files_by_stem, fold
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
 from scenegaze.io.tables import Column, read_table
+from scenegaze.io.trackers.common import stimulus_stem
 from scenegaze.meaning.grids import MAX_PATCHES
 
 Stimuli: TypeAlias = Study | str | Path | Iterable[Stimulus | str | Path]
@@ -119,7 +120,7 @@ def match_stimuli(
     known = {fold(stimulus.name): stimulus for stimulus in stimuli}
     matched, missing = {}, []
     for name in patches["stimulus"].drop_nulls().unique(maintain_order=True):
-        stem = name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+        stem = stimulus_stem(name)
         if stimulus := known.get(fold(name)) or known.get(fold(stem)):
             matched[name] = stimulus
         else:

@@ -47,8 +47,8 @@ def read_exports(
     table = table.filter(~pl.col("trial_run"))
     # Whoever takes a job twice must not pass for two raters of its patches.
     before = pl.col("response") != pl.col("response").first().over("participant", "patch")
-    again = table.drop_nulls().filter("complete").with_columns(before=before)
-    again = again.filter(pl.col("before").mean().over("response") > 0.5)["response"].unique()
+    finished = table.drop_nulls().filter("complete").with_columns(before=before)
+    again = finished.filter(pl.col("before").mean().over("response") > 0.5)["response"].unique()
     if len(again):
         message = f"{len(again):,} responses repeat a participant's earlier job, and are left out."
         findings.append(Finding("repeated-jobs", "note", message))

@@ -72,7 +72,7 @@ def _one_pass(pixels: Array, patches: pl.DataFrame) -> Array:
 
 def _each_alone(pixels: Array, patches: pl.DataFrame) -> Array:
     """Read each patch by itself on grey, with nothing of the scene around it."""
-    means = {}
+    means: dict[int, Array] = {}
     for scale in patches.with_row_index("row").partition_by("scale"):
         side = _ALONE_TOKENS[scale["scale"][0]] * _TOKEN_PX
         cuts = (crop(pixels, *place) for place in scale.select("x", "y", "diameter_px").iter_rows())

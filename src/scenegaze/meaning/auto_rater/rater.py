@@ -66,7 +66,7 @@ class AutoMeaning(Predictor):
         model = Path(model, RATER_FILE) if Path(model).is_dir() else model
         if not Path(model).is_file():
             raise InputError(
-                f'"{model}" is no rater. Name a folder that `meaning train` made, or a shipped one. '
+                f'"{model}" is no rater. Name a folder from `meaning train`, or a shipped one. '
                 + suggest(str(model), SHIPPED)
             )
         self._path = Path(model).absolute()

@@ -165,7 +165,7 @@ def _scores(images: Sequence[Stimulus], patches: pl.DataFrame) -> pl.DataFrame:
         for method in METHODS:
             pair = [meaning_map(table, image.shape, method).ravel() for table in (people, model)]
             flat = min(map(np.ptp, pair)) < 1e-4
-            row[f"r_{method}"] = None if flat else float(np.corrcoef(*pair)[0, 1])
+            row[f"r_{method}"] = None if flat else float(np.corrcoef(np.array(pair))[0, 1])
             row["reason"] = "a map is flat" if flat else row["reason"]
         rows.append(row)
     scores = {f"r_{method}": float for method in METHODS}
