@@ -4,8 +4,10 @@ import sys
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -44,3 +46,44 @@ def cli(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, code or 0, out, err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def write_study():
+    """Write a small simulated study: observers look at a bright disc, and `truth/` maps it."""
+
+    def write(folder, sizes=((160, 120),) * 6, observers=5, extra=""):
+        random, rows = np.random.default_rng(1), ["observer,stimulus,x,y,duration_ms"]
+        for part in ("stimuli", "truth"):
+            (folder / part).mkdir(parents=True)
+        for index, (width, height) in enumerate(sizes):
+            spot = random.uniform(0.25, 0.75, 2) * (width, height)
+            y, x = np.mgrid[:height, :width]
+            bump = np.exp(-((x - spot[0]) ** 2 + (y - spot[1]) ** 2) / (2 * 9.0**2))
+            pixels = random.uniform(40, 70, (height, width, 3)) + 180 * (bump > 0.4)[..., None]
+            Image.fromarray(pixels.astype("uint8")).save(folder / "stimuli" / f"im{index}.png")
+            np.save(folder / "truth" / f"im{index}.npy", bump.round(6) + 0.01)
+            for observer in range(observers):
+                for number in range(8):
+                    anywhere = random.uniform(0, 1, 2) * (width - 1, height - 1)
+                    at = anywhere if number % 4 == 0 else random.normal(spot, 8)
+                    rows.append(
+                        f"o{observer},im{index},{at[0]:.1f},{at[1]:.1f},{100 + 30 * number}"
+                    )
+        (folder / "fixations.csv").write_text("\n".join(rows))
+        (folder / "study.toml").write_text(
+            'stimuli = "stimuli"\nfixations = "fixations.csv"\npx_per_deg = 8\n'
+            f'initial_fixation = "keep"\n{extra}\n[maps]\ntruth = "truth"\n'
+        )
+        return folder / "study.toml"
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def small_study(write_study, tmp_path_factory):
+    """Six simulated scenes of three sizes. Do not change its files."""
+    import scenegaze as sg
+
+    sizes = [(160, 120), (160, 120), (120, 160), (200, 130), (160, 120), (200, 130)]
+    return sg.load(write_study(tmp_path_factory.mktemp("study"), sizes))

@@ -67,7 +67,7 @@ def by_scene(scores: pl.DataFrame) -> dict[str, Array]:
 
 
 def families(
-    table: pl.DataFrame, keys: list[str] | None = None
+    table: pl.DataFrame, keys: Sequence[str] | None = None
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
     """The parts of a table that are tested apart: by default each metric, condition and so on."""
     keys = _family_keys(table) if keys is None else keys

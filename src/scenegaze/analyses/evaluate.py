@@ -181,7 +181,7 @@ class _Work:
                 surfaces = {name: truth.prepare(values) for name, values in arrays.items()}
                 scores += [(*row, *variant) for row in _score_rows(surfaces, truth, metrics)]
                 for pair in self.compared:
-                    unique = _semipartials(*(surfaces[name] for name in pair), truth)
+                    unique = _semipartials(surfaces[pair[0]], surfaces[pair[1]], truth)
                     semipartials.append((stimulus.name, *pair, *unique, *variant))
         for (group,), part in viewing.groups:
             if group is not None:

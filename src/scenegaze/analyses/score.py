@@ -35,6 +35,8 @@ _MEAN_DENSITY_SHAPE = (64, 64)
 
 Outcome = tuple[float | None, str | None]
 """A value, or the reason why there is none."""
+Group = tuple[tuple[Any, ...], Array | None]
+"""The grouping columns' values, and which of a stimulus's fixations have them; None for all."""
 
 
 def score(
@@ -191,7 +193,8 @@ class _Scorer:
 
     def score(self, viewing: Viewing) -> tuple[list[tuple[Any, ...]], list[Evidence]]:
         stimulus, maps = viewing.stimulus, self._maps(viewing)
-        groups = viewing.groups or [((None,) * self.grouping_columns, None)]
+        whole: Group = (None,) * self.grouping_columns, None
+        groups = viewing.groups or [whole]
         direct = [metric for metric in self.metrics if metric != "ig-fitted"]
         rows, evidence = [], []
         surfaces: dict[str, Surface | Undefined] = {}
@@ -234,9 +237,7 @@ class _Scorer:
         return outcomes(prepared(derived, truth), truth, [metric])[0]
 
 
-def gather_evidence(
-    model: str, found: Map, truth: Truth, groups: Sequence[tuple[tuple[Any, ...], Array | None]]
-) -> Evidence:
+def gather_evidence(model: str, found: Map, truth: Truth, groups: Sequence[Group]) -> Evidence:
     if not len(truth.gaze):
         raise Undefined("there are no fixations on this stimulus")
     binned = fitted.Binned(found, truth)

@@ -72,7 +72,9 @@ def split(
         kept["duration_ms"].to_numpy()[order] if weighted else None,
     )
 
-    rows, scenes, baselines = {}, {}, {}  # type: ignore[var-annotated]
+    rows: dict[str, slice] = {}
+    scenes: dict[str, slice] = {}
+    baselines: dict[str, tuple[Stimulus, slice]] = {}
     for stimulus, count, end in zip(
         stimuli, counts.tolist(), counts.cumsum().tolist(), strict=True
     ):

@@ -36,6 +36,7 @@ def _root(
 def main() -> None:
     # Work is shared out by image, so a pool of BLAS threads would only cost start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")  # Or EMD would load it, unused.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows code page may lack a name's letters.
             stream.reconfigure(errors="replace")

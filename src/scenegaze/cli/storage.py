@@ -29,5 +29,6 @@ def cache(clear: Annotated[bool, Option("--clear", help="Remove every entry.")] 
     sizes = [size for _, size, _ in sg.cache.entries()]
     typer.echo(
         f"{sg.cache.folder()} holds {len(sizes):,} entries, {sum(sizes) / 1e9:.2f} of "
-        f"{sg.cache.limit_bytes() / 1e9:g} GB. SCENEGAZE_CACHE moves it; SCENEGAZE_CACHE_GB sets the limit."
+        f"{sg.cache.limit_bytes() / 1e9:g} GB. SCENEGAZE_CACHE moves it; SCENEGAZE_CACHE_GB sets "
+        "the limit."
     )

@@ -72,10 +72,8 @@ def _results(
 def _in_pool(function: Callable[[T], R], items: Sequence[T], jobs: int, size: int) -> Iterator[R]:
     from joblib import Parallel, delayed, parallel_config
 
-    settings = {"backend": "dask"}
-    if not _on_cluster.get():
-        settings = {"backend": "loky", "inner_max_num_threads": 1}  # type: ignore[dict-item]
-    with parallel_config(**settings):
+    local = {"backend": "loky", "inner_max_num_threads": 1}
+    with parallel_config(**({"backend": "dask"} if _on_cluster.get() else local)):
         pool = Parallel(n_jobs=jobs, return_as="generator", batch_size=1)
     chunks = (items[start : start + size] for start in range(0, len(items), size))
     for results in pool(delayed(_apply)(function, chunk) for chunk in chunks):

@@ -14,7 +14,7 @@ def byte_counts(values: Array) -> Array:
     flat = values.ravel()
     whole = len(flat) - len(flat) % 4
     # Read as four interleaved bands, neighbouring equal pixels do not wait on one counter.
-    bands = Image.frombuffer("RGBA", (whole // 4, 1), flat[:whole].data, "raw", "RGBA", 0, 1)
+    bands = Image.frombuffer("RGBA", (whole // 4, 1), flat[:whole], "raw", "RGBA", 0, 1)
     counts = np.array(bands.histogram()).reshape(4, 256).sum(axis=0)
     return counts + np.bincount(flat[whole:], minlength=256)
 

@@ -71,7 +71,7 @@ def auc_judd(surface: Surface, fixations: Points, *, mit: bool = False) -> float
     above = surface.size - surface.tally.below(thresholds)
     if mit:  # It steps through tied fixations one by one.
         surface.require_variation()
-        hits = np.arange(1, len(values) + 1)
+        hits = np.arange(1.0, len(values) + 1)
         hit_rate = hits / len(values)
     else:
         positives = Tally(values, fixations.weights)

@@ -141,7 +141,8 @@ class Truth:
     def log2_baseline(self) -> Array:
         """The baseline of information gain at each fixation."""
         if self.protocol.mit_maps:
-            others = np.setdiff1d(*(points.index for points in self.negatives), assume_unique=True)
+            everyone, own = self.negatives
+            others = np.setdiff1d(everyone.index, own.index, assume_unique=True)
             if not len(others):
                 raise Undefined("information gain needs fixations on other scenes")
             baseline = Surface(self._smooth(Points(others)))

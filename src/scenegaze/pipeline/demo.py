@@ -1,6 +1,5 @@
 """A small study to learn from: scikit-image's photographs, with simulated observers and raters."""
 
-from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
@@ -40,29 +39,20 @@ ratings = "ratings.csv"
 """
 
 
-@dataclass(frozen=True)
-class _Scene:
-    """A photograph; where its critical region lies, and its points of interest, most first."""
-
-    file: str
-    region: tuple[float, float]
-    points: tuple[tuple[float, float], ...]
-
-
-# fmt: off
+# Each photograph, where its critical region lies, and its points of interest, the greatest first.
+# Positions are in percent of the width and height.
 _SCENES = {
-    "astronaut": _Scene("astronaut.png", (.66, .16), ((.45, .27), (.81, .38), (.59, .9), (.33, .9))),
-    "cat": _Scene("chelsea.png", (.13, .75), ((.37, .38), (.73, .46), (.59, .81))),
-    "coffee": _Scene("coffee.png", (.88, .72), ((.48, .36), (.62, .7), (.36, .68), (.71, .2))),
-    "rocket": _Scene("rocket.jpg", (.82, .18), ((.5, .35), (.5, .65), (.58, .92), (.2, .88))),
-    "motorcycle": _Scene("motorcycle_left.png", (.42, .88), ((.55, .4), (.52, .65), (.75, .31), (.84, .72))),
-    "cameraman": _Scene("camera.png", (.82, .72), ((.44, .37), (.58, .39), (.83, .35), (.58, .8))),
-    "coins": _Scene("coins.png", (.19, .3), ((.7, .4), (.55, .66), (.87, .14), (.9, .64), (.45, .9))),
-    "galaxies": _Scene("hubble_deep_field.jpg", (.68, .28), ((.73, .62), (.12, .52), (.3, .13), (.42, .52))),
-    "retina": _Scene("retina.jpg", (.75, .4), ((.15, .59), (.5, .62), (.35, .28))),
-    "moon": _Scene("moon.png", (.78, .7), ((.23, .2), (.69, .27), (.6, .3), (.44, .64))),
+    "astronaut": ("astronaut.png", (66, 16), [(45, 27), (81, 38), (59, 90), (33, 90)]),
+    "cat": ("chelsea.png", (13, 75), [(37, 38), (73, 46), (59, 81)]),
+    "coffee": ("coffee.png", (88, 72), [(48, 36), (62, 70), (36, 68), (71, 20)]),
+    "rocket": ("rocket.jpg", (82, 18), [(50, 35), (50, 65), (58, 92), (20, 88)]),
+    "motorcycle": ("motorcycle_left.png", (42, 88), [(55, 40), (52, 65), (75, 31), (84, 72)]),
+    "cameraman": ("camera.png", (82, 72), [(44, 37), (58, 39), (83, 35), (58, 80)]),
+    "coins": ("coins.png", (19, 30), [(70, 40), (55, 66), (87, 14), (90, 64), (45, 90)]),
+    "galaxies": ("hubble_deep_field.jpg", (68, 28), [(73, 62), (12, 52), (30, 13), (42, 52)]),
+    "retina": ("retina.jpg", (75, 40), [(15, 59), (50, 62), (35, 28)]),
+    "moon": ("moon.png", (78, 70), [(23, 20), (69, 27), (60, 30), (44, 64)]),
 }
-# fmt: on
 
 
 def demo(out: str | Path, *, learned: bool = True, jobs: int | None = None) -> Report:
@@ -81,12 +71,12 @@ def write_demo_study(out: str | Path) -> Path:
     stimuli, regions, fixations, patches = [], [], [], []
     with results_folder(out, job="demo", writes=["study.toml"]) as folder:
         (folder / "stimuli").mkdir()
-        for scene_name, scene in _SCENES.items():
-            left, top = np.rint(_SIZE * scene.region - _OBJECT_PX / 2).astype(int).tolist()
-            points = _SIZE * np.array([*scene.points, scene.region])
+        for scene_name, (file, region, of_interest) in _SCENES.items():
+            points = _SIZE * np.array([*of_interest, region]) / 100
+            left, top = np.rint(points[-1] - _OBJECT_PX / 2).astype(int).tolist()
             interest = 3 / np.arange(1.0, len(points) + 1)
             for condition, attraction in _CONDITIONS.items():
-                name, image = f"{scene_name}_{condition}", _photograph(scene)
+                name, image = f"{scene_name}_{condition}", _photograph(file)
                 if condition == "inconsistent":
                     _paste_stranger(image, scene_name, (left, top))
                 image.save(folder / "stimuli" / f"{name}.jpg", quality=92)
@@ -112,18 +102,18 @@ def write_demo_study(out: str | Path) -> Path:
     return Path(out) / "study.toml"
 
 
-def _photograph(scene: _Scene) -> Image.Image:
-    file = resources.files("skimage") / "data" / scene.file
+def _photograph(name: str) -> Image.Image:
+    file = resources.files("skimage") / "data" / name
     with file.open("rb") as stream, Image.open(stream) as image:
         return ImageOps.fit(image.convert("RGB"), tuple(_SIZE.tolist()), centering=(0.5, 0.1))
 
 
 def _paste_stranger(image: Image.Image, scene_name: str, corner: tuple[int, int]) -> None:
     """Put the cat's eye where it does not belong; the cat gets the astronaut's face."""
-    source = _SCENES["astronaut" if scene_name == "cat" else "cat"]
-    x, y = _SIZE * source.points[0]
+    file, _, points = _SCENES["astronaut" if scene_name == "cat" else "cat"]
+    x, y = _SIZE * points[0] / 100
     size = _OBJECT_PX, _OBJECT_PX
-    stranger = _photograph(source).resize(size, box=(x - 56, y - 56, x + 56, y + 56))
+    stranger = _photograph(file).resize(size, box=(x - 56, y - 56, x + 56, y + 56))
     mask = Image.new("L", size)
     ImageDraw.Draw(mask).circle((_OBJECT_PX / 2, _OBJECT_PX / 2), _OBJECT_PX / 2 - 5, 255)
     image.paste(stranger, corner, mask.filter(ImageFilter.GaussianBlur(2)))

@@ -52,8 +52,9 @@ def score_to_file(
             for row in explained(scores, gold).iter_rows(named=True):
                 within = f", {row['condition']}" if row.get("condition") else ""
                 notes.append(
-                    f"{row['model']} explains {percent(row['explained'], 1)} of the gold standard's "
-                    f"{row['gold_bits']:.3f} bits ({row['metric']}{within}, n = {row['n']:,})."
+                    f"{row['model']} explains {percent(row['explained'], 1)} of the gold "
+                    f"standard's {row['gold_bits']:.3f} bits ({row['metric']}{within}, n = "
+                    f"{row['n']:,})."
                 )
         scores = pl.concat([scores, gold.scores], how="diagonal")
     write_table(scores, out)

@@ -1,7 +1,7 @@
 """Paired values, as in Figures 3 to 5 of Pedziwiatr et al. (2021)."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -60,7 +60,9 @@ def paired(
         if low is not None and high is not None:
             ax.vlines(index, low, high, color=INK, linewidth=1.8, zorder=4)
     crowded = sum(len(label) for label in labels) > 36
-    slant = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant: dict[str, Any] = (
+        {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    )
     ax.set_xticks(range(columns), [plain(label) for label in labels], **slant)
     ax.set_xlim(-0.5, columns - 0.5)
     _draw_brackets(ax, brackets)

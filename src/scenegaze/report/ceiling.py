@@ -55,7 +55,8 @@ def ceiling_section(
         blocks.append(
             Figure(
                 "information_gain",
-                "Each predictor between the floor and the ceiling, once it is fitted into a density.",
+                "Each predictor between the floor and the ceiling, once it is fitted into a "
+                "density.",
                 partial(_draw, charts.explained, explained),
                 (1.5 * COLUMN_IN, 0.9 + 0.22 * explained.height),
             )
@@ -96,11 +97,12 @@ def ceiling_section(
         "Information gain (Kümmerer et al., 2015) was measured over the center bias. Each map was "
         f"first made a density by a blur (σ from 0 to {BLURS_DEG[-1]:g}°), "
         "a monotone nonlinearity and a weight on the center bias, fitted by maximum likelihood in "
-        f"up to {FOLDS}-fold cross-validation over scenes. The gold standard predicted each observer "
-        f"by a Gaussian kernel density of the others' fixations (fitted σ = "
-        f"{gold.bandwidth_deg:.2f}°), mixed with the center bias ({percent(gold.center_bias_share, 1)}) "
-        f"and a uniform density ({percent(gold.uniform_share, 1)}). Information gain explained is "
-        "the ratio of the two means over stimuli."
+        f"up to {FOLDS}-fold cross-validation over scenes. The gold standard predicted each "
+        "observer by a Gaussian kernel density of the others' fixations (fitted σ = "
+        f"{gold.bandwidth_deg:.2f}°), mixed with the center bias "
+        f"({percent(gold.center_bias_share, 1)}) and a uniform density "
+        f"({percent(gold.uniform_share, 1)}). Information gain explained is the ratio of the two "
+        "means over stimuli."
     )
     tables = {"information_gain": explained, "gold_standard": gold.scores, "observers": curve}
     return Section(TITLE, blocks, findings, methods, [citations.KUMMERER_2015], tables)

@@ -21,7 +21,8 @@ KUMMERER_2018 = (
 )
 ROUDER = (
     "Rouder, J. N., Speckman, P. L., Sun, D., Morey, R. D., & Iverson, G. (2009). Bayesian t tests "
-    "for accepting and rejecting the null hypothesis. Psychonomic Bulletin & Review, 16(2), 225–237."
+    "for accepting and rejecting the null hypothesis. Psychonomic Bulletin & Review, 16(2), "
+    "225–237."
 )
 ZHANG = (
     "Zhang, L., Tong, M. H., Marks, T. K., Shan, H., & Cottrell, G. W. (2008). SUN: A Bayesian "

@@ -42,8 +42,8 @@ def comparison_section(
     protocol = evaluation.protocols[0]
     blocks: list[Block] = [
         f"The primary analysis is shuffled AUC (sAUC) with no center bias, under the "
-        f"{protocol.name} protocol. An sAUC of 0.5 is chance, and a map that only favors the center "
-        "stays there. CC is the correlation with the smoothed fixations."
+        f"{protocol.name} protocol. An sAUC of 0.5 is chance, and a map that only favors the "
+        "center stays there. CC is the correlation with the smoothed fixations."
     ]
     findings = []
     for place, condition in enumerate(conditions(primary), 1):
@@ -94,7 +94,7 @@ def _finding(table: pl.DataFrame, reference: str | None) -> str:
     rows = [row for row in table.iter_rows(named=True) if direction_of(row) is not None]
     if not rows:
         return f"the predictors could not be compared on sAUC: {table['reason'][0]}."
-    medians = {}
+    medians: dict[str, float] = {}
     for row in rows:
         medians |= {row["reference"]: row["reference_median"], row["model"]: row["median"]}
     named = {model: f"{model} ({number(median)})" for model, median in medians.items()}
@@ -108,7 +108,7 @@ def _finding(table: pl.DataFrame, reference: str | None) -> str:
         if len(close) == len(rows):
             verdict = "No difference was significant"
         return f"by median sAUC on {scenes}, the order was {ranking}. {verdict}."
-    clauses = []
+    clauses: list[str] = []
     for direction, words in (
         (-1, "predicted fixations better than"),
         (1, "predicted fixations worse than"),
@@ -182,8 +182,8 @@ def _methods(evaluation: Evaluation, tested: bool, seed: int) -> str:
         f"{described.replace(';,', ';').removesuffix(';')}. Models were run without their center "
         "bias, and maps from files were taken as given. The primary metric was shuffled AUC "
         "(sAUC; Zhang et al., 2008), with the fixations on every other scene as negatives; we also "
-        f"report Pearson's correlation with the fixation map (CC). Under the {first.name} protocol, "
-        f"{first.describe()}. "
+        f"report Pearson's correlation with the fixation map (CC). Under the {first.name} "
+        f"protocol, {first.describe()}. "
     )
     if evaluation.weighted:
         text += "Fixations were weighted by their durations. "
@@ -198,8 +198,8 @@ def _methods(evaluation: Evaluation, tested: bool, seed: int) -> str:
             "Cauchy prior of scale 0.707 (Rouder et al., 2009). "
         )
     return text + (
-        "To check robustness, we repeated the scoring with every map multiplied by one center bias, "
-        "a kernel density of the fixations on the other scenes, and under "
+        "To check robustness, we repeated the scoring with every map multiplied by one center "
+        "bias, a kernel density of the fixations on the other scenes, and under "
         + " and ".join(f"the {p.name} protocol ({p.describe()})" for p in others)
         + "."
     )

@@ -47,7 +47,8 @@ def data_section(study: Study, findings: Sequence[Finding], left_out: Mapping[st
         blocks.append(
             Table(
                 "Stimuli left out of the comparison, so that every predictor gets the same ones. "
-                "Their fixations still serve as negatives, in the center bias and for viewing modes.",
+                "Their fixations still serve as negatives, in the center bias and for viewing "
+                "modes.",
                 ("Reason", "Stimuli", "Names"),
                 [(why, f"{len(names):,}", listing(names, 6)) for why, names in by_reason.items()],
             )

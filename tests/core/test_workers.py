@@ -1,0 +1,77 @@
+"""Real worker processes, local and on a Dask cluster on loopback."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import scenegaze as sg
+from scenegaze.core import workers
+from scenegaze.models.external import MapFolder
+
+
+def test_workers_give_the_same_table(small_study, monkeypatch):
+    alone = sg.score(small_study, ["truth", "gbvs"], jobs=1)
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_S", 0)
+    monkeypatch.setenv("SCENEGAZE_CACHE_GB", "0")
+    assert set(workers.each(lambda _: os.getpid(), range(8), jobs=2)) - {os.getpid()}
+    assert_frame_equal(sg.score(small_study, ["truth", "gbvs"], jobs=2), alone, check_exact=True)
+
+
+def test_short_work_stays_in_this_process():
+    assert set(workers.each(lambda _: os.getpid(), range(8), jobs=2)) == {os.getpid()}
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    pytest.importorskip("distributed")
+    folder = tmp_path_factory.mktemp("cluster")
+    file = folder / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", file]
+    common += ["--dashboard-address", "127.0.0.1:0"]
+    worker = ["worker", *common, "--nthreads", "1", "--no-nanny"]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command], stderr=subprocess.DEVNULL, cwd=folder
+        )
+        for command in (["scheduler", *common, "--port", "0"], worker, worker)
+    ]
+    try:
+        from distributed import Client
+
+        with Client(scheduler_file=str(file), timeout=90) as client:
+            client.wait_for_workers(2, timeout=90)
+            address = client.scheduler.address
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_same_tables(scheduler, small_study, cli, tmp_path):
+    for name, extra in (("local", []), ("cluster", ["--cluster", scheduler[0]])):
+        arguments = "--model", "gbvs", "--model", "truth", "--out", tmp_path / f"{name}.csv"
+        assert cli("score", small_study.path, *arguments, *extra).returncode == 0
+    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+def test_a_killed_worker_loses_nothing(scheduler, small_study, tmp_path):
+    marker = str(tmp_path / "killed")
+
+    class Fatal(MapFolder):
+        def predict(self, stimulus, *, center_bias=True):
+            if stimulus.name == "im3" and not Path(marker).exists():
+                Path(marker).touch()
+                os._exit(1)
+            return super().predict(stimulus)
+
+    with sg.cluster(scheduler[0]):
+        scores = sg.score(small_study, {"truth": Fatal(small_study.path.parent / "truth")})
+    time.sleep(0.2)
+    assert [process.poll() for process in scheduler[1]].count(1) == 1
+    assert_frame_equal(scores, sg.score(small_study), check_exact=True)
