@@ -86,6 +86,9 @@ def _positions(viewed: pl.DataFrame) -> Iterator[Finding]:
         if share >= 0.1:
             message = f"{outside} and are excluded. Check where the images were on the screen."
             yield Finding("off-image", "warning", message)
+        elif ample and max(abs(np.median(v) - 0.5) for v in (x / width, y / height)) >= 0.1:
+            message = f"The fixations lie off center. {_screen_cure(x, y, width, height)}"
+            yield Finding("off-center", "warning", message)
         yield from _astray(viewed.with_columns(off=off))
         yield from _upright(viewed)
 
@@ -95,7 +98,7 @@ def _leans(position: Array) -> bool:
     shift = float(np.median(position)) - 0.5
     near, far = sorted([np.mean(position < 0), np.mean(position >= 1)], key=float)
     beyond = np.mean(position >= 1) if shift > 0 else np.mean(position < 0)
-    return bool(abs(shift) >= 0.1 and beyond == far >= 0.02 and near <= far / 10)
+    return bool(abs(shift) >= 0.1 and beyond == far >= 0.01 and near <= far / 10)
 
 
 def _screen_cure(x: Array, y: Array, width: Array, height: Array) -> str:
@@ -134,7 +137,7 @@ def _astray(viewed: pl.DataFrame) -> Iterator[Finding]:
 
 
 def _upright(viewed: pl.DataFrame) -> Iterator[Finding]:
-    """Swapped axes leave square images' fixations inside, but people's saccades are mostly level."""
+    """Swapped axes stay inside square images, but people's saccades are mostly level."""
     steps = viewed.select(
         pl.col("x").diff().abs() / pl.col("width"),
         pl.col("y").diff().abs() / pl.col("height"),
@@ -206,7 +209,7 @@ def _design(study: Study) -> Iterator[Finding]:
     spans = {s.name: max(s.shape) / s.px_per_deg for s in study.stimuli.values()}
     if odd := [name for name, span in spans.items() if not 2 <= span <= 120]:
         message = (
-            f'{len(odd):,} images have an unlikely size: "{odd[0]}" would span {spans[odd[0]]:.3g}°. '
+            f'{len(odd):,} images are of odd size: "{odd[0]}" spans {spans[odd[0]]:.3g}°. '
             "Check px_per_deg, and that the screen's size and distance are in centimeters."
         )
         yield Finding("geometry", "warning", message)

@@ -22,6 +22,9 @@ Eye = Annotated[
 ScreenSize = Annotated[
     str | None, Option(metavar="WxH", help="The screen's resolution, as in 1920x1080.")
 ]
+TimeUnit = Annotated[
+    Literal["ms", "s", "us", "ns"] | None, Option(help="The unit of a plain table's times.")
+]
 Columns = Annotated[
     list[str] | None,
     Option(metavar="OURS=THEIRS", help="Name a column or trial variable, as in stimulus=picture."),
@@ -69,6 +72,7 @@ def init(
         str | None, Option(metavar="PATTERN", help="What names say, as in {observer}_{stimulus}.")
     ] = None,
     eye: Eye = None,
+    time_unit: TimeUnit = None,
     stimuli: Annotated[Path | None, Option(help="The folder of images, if not found.")] = None,
     fixations: Annotated[Path | None, Option(help="The exports, if not found.")] = None,
 ) -> None:
@@ -87,6 +91,7 @@ def init(
         columns=_mapping(column),
         file_names=file_names,
         eye=eye,
+        time_unit=time_unit,
         ask=typer.prompt if sys.stdin and sys.stdin.isatty() else None,
     )
     typer.echo(f"{path.read_text(encoding='utf-8')}\nWrote {path}. Next: scenegaze check {folder}")
@@ -101,9 +106,10 @@ def check(
     ] = None,
 ) -> None:
     """List every problem in a study's data, and draw its fixations on a few images."""
+    import secrets
     import tempfile
 
-    out = out or Path(tempfile.mkdtemp(prefix="scenegaze-check-"))
+    out = out or Path(tempfile.gettempdir(), f"scenegaze-check-{secrets.token_hex(4)}")
     findings = sg.check(study, out)
     _print(findings)
     errors, warnings = (sum(f.severity == kind for f in findings) for kind in ("error", "warning"))
@@ -124,9 +130,7 @@ def import_(
         Literal["ivt", "idt"] | None, Option(help="Find the fixations in raw samples.")
     ] = None,
     px_per_deg: Annotated[float | None, Option(help="Of the samples, for --detect.")] = None,
-    time_unit: Annotated[
-        Literal["ms", "s", "us", "ns"] | None, Option(help="Of a plain table's times.")
-    ] = None,
+    time_unit: TimeUnit = None,
 ) -> None:
     """Write every fixation of one eye as a table, in screen pixels."""
     findings: list[Finding] = []

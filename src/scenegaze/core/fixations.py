@@ -149,6 +149,6 @@ def _decide_initial(
     message = (
         f"Each trial's first fixation was {'excluded' if drop else 'kept'}: {share:.0%} of them "
         f"lie within {_CROSS_RADIUS_DEG:g}° of one spot, against {share_on_one_spot(second):.0%} "
-        f'of second fixations. Set initial_fixation = "{"keep" if drop else "drop"}" to change that.'
+        f'of second fixations. To change that: initial_fixation = "{"keep" if drop else "drop"}".'
     )
     return "drop" if drop else "keep", Finding("initial-fixation", "note", message)

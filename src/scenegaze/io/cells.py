@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import InputError
@@ -187,8 +188,6 @@ class TextSheet(Sheet):
 
 
 def _line_count(data: bytes) -> int:
-    import numpy as np
-
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10)) + (data[-1:] != b"\n")
 
 

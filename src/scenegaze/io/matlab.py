@@ -23,6 +23,6 @@ def read_mat(path: Path) -> dict[str, Array]:
         zlib.error,
     ) as error:
         raise InputError(
-            f"{path} cannot be read as a MATLAB file ({error}). Save it again with save(..., '-v7')."
+            f"{path} cannot be read as a MATLAB file ({error}). Save it with save(..., '-v7')."
         ) from None
     return {name: value for name, value in variables.items() if not name.startswith("__")}

@@ -50,9 +50,9 @@ def read_osie(path: Path) -> pl.DataFrame:
                     names.append(entry["img"].strip())
                     observers.append(f"s{observer:02}")
                     trials.append((trial["fix_x"], trial["fix_y"], trial["fix_duration"]))
-        for name, observer, (x, y, duration) in zip(names, observers, trials, strict=True):
+        for name, who, (x, y, duration) in zip(names, observers, trials, strict=True):
             if not len(x) == len(y) == len(duration):
-                raise ValueError(f"{observer} on {name} has arrays of unequal length")
+                raise ValueError(f"{who} on {name} has arrays of unequal length")
         x, y, duration = (np.concatenate(c, dtype=float) for c in zip(*trials, strict=True))
     except InputError:
         raise

@@ -1,5 +1,6 @@
 """A study's images and its stimulus table, before anything is known of the screen."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,7 +85,8 @@ def _rows(
     for row in read_table(table, _COLUMNS).iter_rows(named=True):
         for label in ("scene", "condition"):  # "Consistent" and "consistent" are one condition.
             if row.get(label):
-                row[label] = spellings.setdefault((label, fold(row[label])), row[label])
+                spelling = fold(unicodedata.normalize("NFKC", row[label])).rstrip(".")
+                row[label] = spellings.setdefault((label, spelling), row[label])
         key = fold(row["stimulus"])
         first = rows.setdefault(key if key in files else fold(stimulus_stem(key)), row)
         if first | {"line": row["line"], "stimulus": row["stimulus"]} != row:

@@ -1,7 +1,7 @@
 """What a lab's folder holds: which images, exports, maps and stimulus table."""
 
 import os
-from collections import Counter
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,7 +77,7 @@ def _stems_by_folder(folder: Path) -> dict[Path, set[str]]:
     for place, subfolders, files in os.walk(folder):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         paths = [Path(name) for name in files if not name.startswith(".")]
-        suffixes = IMAGE_SUFFIXES
+        suffixes: tuple[str, ...] = IMAGE_SUFFIXES
         if any(word in Path(place).name.lower() for word in _MAP_WORDS):
             suffixes += ARRAY_SUFFIXES
         if found := {fold(path.stem) for path in paths if path.suffix.lower() in suffixes}:
@@ -91,7 +91,8 @@ def _image_folder(folder: Path, stems: dict[Path, set[str]]) -> str | None:
         other = any(word in name for word in _OTHER_WORDS)
         return not other, any(word in name for word in _IMAGE_WORDS), len(stems[place])
 
-    best = [place for place in stems if rank(place) == max(map(rank, stems))]
+    top = max(map(rank, stems), default=None)
+    best = [place for place in stems if rank(place) == top]
     if len(best) > 1:
         names = listing(_relative(place, folder) for place in best)
         raise InputError(f"Several folders could hold the images: {names}. Choose with --stimuli.")
@@ -100,7 +101,9 @@ def _image_folder(folder: Path, stems: dict[Path, set[str]]) -> str | None:
 
 def _sort_files(paths: list[Path], options: Options) -> tuple[list[Path], list[Path], list[str]]:
     """Tell exports from stimulus tables, and note why the other files are neither."""
-    exports, plain, tables, refusals = [], [], [], []
+    exports: list[Path] = []
+    plain: list[Path] = []
+    tables, refusals = [], []
     for path in paths:
         try:
             reader = reader_for(path, options)
@@ -130,9 +133,9 @@ def _patterns(exports: list[Path], folder: Path) -> str | list[str]:
     if len(names) == 1:
         return names[0]
     parts = [name.split("/") for name in names]
-    if len({len(p) for p in parts}) == 1 and len(Counter(p.suffix for p in exports)) == 1:
+    if len({len(p) for p in parts}) == 1 and len({path.suffix for path in exports}) == 1:
         levels = [set(level) for level in zip(*parts, strict=True)]
-        ending = os.path.commonprefix([name[::-1] for name in levels[-1]])[::-1]
+        ending = re.split(r"(?=_[^_]*$)", parts[0][-1])[-1]  # As in "_fixations.csv".
         for last in (f"*{exports[0].suffix}", f"*{ending}"):
             folders = [next(iter(level)) if len(level) == 1 else "*" for level in levels[:-1]]
             pattern = "/".join([*folders, last])

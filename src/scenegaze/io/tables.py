@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
+import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import InputError, listing, suggest
@@ -14,6 +15,7 @@ from scenegaze.core.files import atomic_file
 from scenegaze.io import values
 from scenegaze.io.cells import Sheet, open_sheets
 
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt")
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
@@ -46,6 +48,10 @@ def name_key(name: str) -> str:
     return _NOT_A_LETTER.sub("", name.casefold())
 
 
+def _spaced(name: str) -> str:
+    return name.casefold().replace("_", " ")
+
+
 @dataclass(frozen=True)
 class Header:
     """One row of a sheet, taken as its header."""
@@ -76,7 +82,8 @@ class Header:
             if name.endswith("*"):
                 key = next((k for k in self._positions if k.startswith(key)), key)
             if found := self._positions.get(key):
-                return [i for i in found if self.names[i] == name] or found
+                alike = [i for i in found if _spaced(self.names[i]) == _spaced(name)]
+                return [i for i in alike if self.names[i] == name] or alike or found
         return []
 
     def locate(self, column: Column, mapping: Mapping[str, str]) -> list[int]:
@@ -105,7 +112,9 @@ class Header:
             if keys:
                 new = pl.any_horizontal(key.ne_missing(key.shift()) for key in keys)
                 cells = cells.filter(new | new.shift(-1, fill_value=True))
-            table = self.convert(self._without_filler(cells), found, others)
+            cells = self._without_filler(cells)
+            self._refuse_total(cells)
+            table = self.convert(cells, found, others)
             if table.height:
                 empty = False
                 yield table
@@ -168,6 +177,15 @@ class Header:
         header = pl.all_horizontal(text == self.names[int(n)] for n, text in stripped.items())
         filler = suspects.filter(blank | header if len(texts) > 1 else blank)["line"]
         return cells.filter(~pl.col("line").is_in(filler.implode()))
+
+    def _refuse_total(self, cells: pl.DataFrame) -> None:
+        if cells.height < 2 or "0" not in cells.columns:
+            return
+        before, last = (str(cell).strip(" :").casefold() for cell in cells["0"].tail(2))
+        if last in _TOTALS and last != before:
+            raise InputError(
+                f"{self.sheet.name}, line {cells['line'][-1]}: the row is a total. Remove it."
+            )
 
     def convert(
         self,
@@ -277,7 +295,7 @@ def read_cells(path: Path) -> pl.DataFrame:
     rows = cells.height
     table = pl.DataFrame({str(i): flat.slice(i * rows, rows) for i in range(width)})
     filled = flat.is_not_null().to_numpy().reshape(width, rows).any(axis=0)
-    return table.insert_column(0, cells["line"]).filter(pl.Series(filled))
+    return table.insert_column(0, cells["line"]).filter(pl.Series(np.asarray(filled)))
 
 
 def write_table(table: pl.DataFrame, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Every problem of a study at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,7 @@ def check(study: Study | str | Path, out: str | Path | None = None) -> list[Find
     loaded, findings = (study, [*study.findings]) if isinstance(study, Study) else read_study(study)
     if loaded is not None:
         findings += [*_doubts(loaded), *_unreadable(loaded)]
-        findings.append(Finding("summary", "note", f"Read {loaded.summary()}."))
+        findings.append(_summary(loaded))
         if out is not None:
             _draw(loaded, Path(out))
     return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
@@ -57,6 +57,13 @@ def require_plausible(study: Study) -> list[Finding]:
     return findings
 
 
+def _summary(study: Study) -> Finding:
+    reasons = study.fixations.drop_nulls("excluded").group_by("excluded", maintain_order=True).len()
+    excluded = listing(f"{count:,} {reason}" for reason, count in reasons.iter_rows())
+    message = f"Read {study.summary()}." + (f" Excluded: {excluded}." if excluded else "")
+    return Finding("summary", "note", message)
+
+
 def _doubts(study: Study) -> Iterator[Finding]:
     accepted = {finding.code.removeprefix("accept:") for finding in study.findings}
     for finding in implausible(study):
@@ -73,7 +80,8 @@ def _doubts(study: Study) -> Iterator[Finding]:
 def _unreadable(study: Study) -> Iterator[Finding]:
     for stimulus in study.stimuli.values():
         folders = [p for p in study.predictors.values() if isinstance(p, MapFolder)]
-        steps = [("image", stimulus.pixels)] if stimulus.has_pixels else []
+        steps: list[tuple[str, Callable[[], object]]] = []
+        steps += [("image", stimulus.pixels)] if stimulus.has_pixels else []
         steps += [("maps", partial(p.predict, stimulus)) for p in folders if p.covers(stimulus)]
         for code, read in steps:
             try:
@@ -94,7 +102,7 @@ def _unreadable(study: Study) -> Iterator[Finding]:
     names = [*study.predictors, *MODELS]
     if study.reference is not None and study.reference not in names:
         message = (
-            f'The reference "{study.reference}" is neither a model nor one of the study\'s maps, so '
+            f'The reference "{study.reference}" is no model and none of the study\'s maps, so '
             f"it must be given with --model. {suggest(study.reference, names)}"
         )
         yield Finding("reference", "warning", message, str(study.path or ""))

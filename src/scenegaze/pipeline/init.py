@@ -64,6 +64,7 @@ def init(
     columns: Mapping[str, str] | None = None,
     file_names: str | None = None,
     eye: Literal["left", "right"] | None = None,
+    time_unit: Literal["ms", "s", "us", "ns"] | None = None,
     ask: Ask | None = None,
 ) -> Path:
     """Look at a folder of images and exports, write ``study.toml`` in it, and return its path.
@@ -95,6 +96,7 @@ def init(
         "recording.coordinates": coordinates,
         "recording.file_names": file_names,
         "recording.eye": eye,
+        "recording.time_unit": time_unit,
     }
     draft = _Draft(found.keys | {key: v for key, v in given.items() if v is not None}, ask)
     _complete(draft, folder)
@@ -184,7 +186,7 @@ def _ask_geometry(draft: _Draft, pictures: Pictures) -> None:
         return
     if "screen.width_cm" not in draft.keys:
         draft.question(
-            "The width of the screen's picture in cm (or the images' pixels per degree: \"35 ppd\")",
+            'The width of the screen\'s picture in cm (or pixels per degree: "35 ppd")',
             "--screen-width-cm N (or --px-per-deg N alone)",
             lambda answer: (
                 {"px_per_deg": _positive(answer[:-3])}
@@ -247,7 +249,9 @@ def _complete(draft: _Draft, folder: Path) -> None:
                 "--stimuli, --column stimulus=NAME or --file-names."
             )
     names = table["stimulus"].drop_nulls().unique(maintain_order=True)
-    if others := [stimulus_stem(name) for name in names if not pictures.find(name)]:
+    others = [stimulus_stem(name) for name in names if not pictures.find(name)]
+    # A tracker also records crosses and instructions. In a plain table, such a name is a mistake.
+    if others and "xy_frame" in table.columns and "recording.coordinates" not in draft.keys:
         draft.keys["recording.ignore_stimuli"] = others
     known_names = [name for name in names if pictures.find(name)]
     _place(draft, table.filter(pl.col("stimulus").is_in(known_names)), pictures)
@@ -270,8 +274,9 @@ def _first_look(draft: _Draft, file: Path, pictures: Pictures) -> bool:
 
 
 def _images_named(table: pl.DataFrame, pictures: Pictures) -> bool:
-    names = table["stimulus"].drop_nulls().unique() if "stimulus" in table.columns else []
-    return any(map(pictures.find, names))
+    if "stimulus" not in table.columns:
+        return False
+    return any(map(pictures.find, table["stimulus"].drop_nulls().unique()))
 
 
 def _name_images(draft: _Draft, table: pl.DataFrame, pictures: Pictures, files: list[Path]) -> None:

@@ -92,7 +92,7 @@ def recorded_screens(table: pl.DataFrame) -> list[Size]:
     if len(present(table, *SCREEN)) < 2:
         return []
     sizes = table.group_by(SCREEN).len().drop_nulls().filter(pl.min_horizontal(SCREEN) >= 1)
-    return sizes.sort("len", *SCREEN, descending=True).select(SCREEN).rows()  # type: ignore[return-value]
+    return sizes.sort("len", *SCREEN, descending=True).select(SCREEN).rows()
 
 
 def _screen_size(table: pl.DataFrame, screen: ScreenSettings) -> tuple[Size | None, list[Finding]]:
@@ -165,7 +165,8 @@ def _unplaced(cases: list[tuple[Picture, Size | None]]) -> list[Finding]:
         if screen:
             raise Unplaced(
                 f"The fixations are positions on a screen of {screen[0]:g}×{screen[1]:g}, and "
-                f'nothing says where "{picture.name}" ({picture.width}×{picture.height}) was. {cure}'
+                f'nothing says where "{picture.name}" ({picture.width}×{picture.height}) was. '
+                + cure
             )
     message = (
         "The fixations are positions on the screen, and were taken as image pixels. That is right "

@@ -1,7 +1,7 @@
 """What all readers share: their options, their result, and a few steps."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -124,7 +124,9 @@ class TableFormat:
         batches = header.read(
             columns, options.columns, keep_others=self.keep_others, repeats=self.repeats
         )
-        return self.finish(pl.concat(batches, rechunk=True), header, options)
+        table = pl.concat(batches, rechunk=True)
+        table = set_aside(table, set(RESERVED) - {"line", *(c.name for c in columns)})
+        return self.finish(table, header, options)
 
 
 def text(name: str, *aliases: str) -> Column:
@@ -143,6 +145,11 @@ def parse_size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def header_unit(name: str) -> str:
+    """The last word of a column's name, which is "us" in "Timestamp [µs]"."""
+    return ["", *re.findall(r"[^\W_]+", name.casefold().replace("μ", "u"))][-1]
+
+
 def base_name(name: str) -> str:
     return name.replace("\\", "/").rpartition("/")[2]
 
@@ -157,6 +164,23 @@ def present(table: pl.DataFrame, *names: str) -> list[str]:
     return [name for name in names if name in table.columns]
 
 
+def set_aside(table: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+    """Rename a lab's own columns that would be taken for ours. Working columns start with _."""
+    renamed = {}
+    for name in table.columns:
+        if name in names or name.startswith("_"):
+            new = f"{name}_variable".lstrip("_")
+            while new in table.columns or new in renamed.values():
+                new += "_"
+            renamed[name] = new
+    return table.rename(renamed) if renamed else table
+
+
+def groups(table: pl.DataFrame, *names: str) -> list[pl.Expr]:
+    """Keys for `over`: the columns that are there, or else the whole table as one group."""
+    return [pl.col(name) for name in present(table, *names)] or [pl.lit(0)]
+
+
 def run_number(columns: Sequence[str]) -> pl.Expr:
     """Count up from 1 wherever any of the columns changes."""
     return pl.struct(columns).rle_id() + 1 if columns else pl.repeat(1, pl.len())
@@ -164,7 +188,7 @@ def run_number(columns: Sequence[str]) -> pl.Expr:
 
 def fixations_among(events: pl.DataFrame, fixation: pl.Expr, blink: pl.Expr) -> pl.DataFrame:
     """Keep the fixations of a stream of events, and note which follow a blink of their eye."""
-    keys = present(events, "observer", "trial", "eye") or [pl.lit(0)]
+    keys = groups(events, "observer", "trial", "eye")
     counted = events.with_columns(blink_before=blink.fill_null(False).cum_sum().over(keys))
     return counted.filter(fixation).with_columns(
         (pl.col("blink_before").diff().over(keys) > 0).fill_null(False)

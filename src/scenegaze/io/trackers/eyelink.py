@@ -92,8 +92,8 @@ def _refuse_other_coordinates(lines: pl.DataFrame, kind: str, source: Path) -> N
     if other.height:
         text, line = other.row(0)
         raise InputError(
-            f"{source}, line {line}: the {kind.lower()} are in {text.split()[1]} coordinates, which "
-            "are not positions on the screen. Convert the EDF file again with GAZE as the output."
+            f"{source}, line {line}: the {kind.lower()} are in {text.split()[1]} coordinates, "
+            "not positions on the screen. Convert the EDF file again with GAZE as the output."
         )
 
 
@@ -110,8 +110,8 @@ def _reported(events: pl.DataFrame, source: Path) -> pl.DataFrame:
     broken = fixations.filter(pl.col("start").is_null())
     if broken.height:
         raise InputError(
-            f'{source}, line {broken["line"][0]}: "{broken["text"][0][:60].strip()}" is not a whole '
-            "fixation (eye, start, end, duration, x, y). Convert or copy the file again."
+            f'{source}, line {broken["line"][0]}: "{broken["text"][0][:60].strip()}" is not a '
+            "whole fixation (eye, start, end, duration, x, y). Convert or copy the file again."
         )
     return fixations.drop("text").with_columns(
         _as_number(pl.col("x", "y", "duration_ms")),
@@ -129,7 +129,7 @@ def _sample_blocks(path: Path) -> Iterator[pl.DataFrame]:
         yield samples.select(
             "line",
             pl.col("t").str.strip_chars().cast(pl.Float64, strict=False),
-            _as_number(pl.col(*"abde").str.strip_chars()),
+            _as_number(pl.col("a", "b", "d", "e").str.strip_chars()),
         ).drop_nulls("t")
 
 
@@ -149,7 +149,7 @@ def _detected(path: Path, lines: pl.DataFrame, options: Options, source: Path) -
     for (text, line), first, end in zip(starts.iter_rows(), edges, edges[1:], strict=False):
         block = samples[first:end]
         eyes = [eye[0] for eye in ("LEFT", "RIGHT") if eye in text]
-        for eye, (x, y) in zip(eyes, ("ab", "de"), strict=False):
+        for eye, (x, y) in zip(eyes, [("a", "b"), ("d", "e")], strict=False):
             try:
                 fixations = detector(*(block[name].to_numpy() for name in ("t", x, y)))
             except InputError as error:

@@ -178,13 +178,14 @@ class Timeline:
         """Add each fixation's trial, image, place of that image, onset and trial variables."""
         variable = self._variable("stimulus") or self._variable_of_images()
         observer = self._variable("observer")
-        rows, starts = [], []
+        rows = []
+        starts: list[float] = []
         for index, trial in enumerate(self._trials):
             images = self._images(trial, trial.variables.get(variable or ""))
             for count, image in enumerate(images):
                 # An image owns the time from the end of the one before it.
-                start = min(images[count - 1].end, image.time) if count else trial.start
-                starts.append(max(start, starts[-1] if starts else -math.inf))
+                since = min(images[count - 1].end, image.time) if count else trial.start
+                starts.append(max(since, starts[-1] if starts else -math.inf))
                 rows.append(self._row(trial, index + self._first_number, count, image))
                 if observer:
                     rows[-1]["observer"] = trial.variables.get(observer)
@@ -233,6 +234,7 @@ class Timeline:
         """The trial variable that the column mapping gives for `key`, as the file spells it."""
         name = self._options.columns.get(key)
         names = {n.lower(): n for trial in self._trials for n in trial.variables}
+        names = {f"{key}_variable": n for key, n in names.items()} | names
         if name and name.lower() not in names:
             raise InputError(
                 f'{self._source} has no trial variable "{name}". {suggest(name, names.values())}'

@@ -4,16 +4,18 @@ import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import Finding, InputError
-from scenegaze.io.tables import Column, Header, name_key
+from scenegaze.io.tables import Column, Header
 from scenegaze.io.trackers.common import (
     MS_PER,
     PLACEMENT,
     SCREEN,
     Export,
     Options,
+    header_unit,
     number,
     present,
     run_number,
+    set_aside,
     text,
 )
 from scenegaze.io.values import FLAGS
@@ -67,10 +69,12 @@ def read_plain(header: Header, options: Options) -> Export:
         table = pl.concat(header.read(SAMPLES, options.columns))
     else:
         table = pl.concat(header.read(COLUMNS, options.columns, keep_others=True), rechunk=True)
+        table = set_aside(table, ("file", "time_ms"))
     for column in (*COLUMNS, _TIME):
         if column.name.endswith("_ms") and column.name in table.columns:
             name = header.names[header.locate(column, options.columns)[0]]
-            table = table.with_columns(pl.col(column.name) * _ms_per_unit(name, options))
+            unit = options.time_unit or header_unit(name)
+            table = table.with_columns(pl.col(column.name) * MS_PER.get(unit, 1.0))
     if "excluded" in table.columns:  # A reason, or merely true or false.
         flag = pl.col("excluded").str.to_lowercase().replace_strict(FLAGS, default=None)
         reason = pl.when(flag).then(pl.lit("marked in the table")).when(flag.is_null())
@@ -78,14 +82,6 @@ def read_plain(header: Header, options: Options) -> Export:
     if not options.detection and "duration_ms" not in table.columns:
         _refuse_samples(table, header)
     return Export(table, "table of samples" if options.detection else "table", frame=None)
-
-
-def _ms_per_unit(name: str, options: Options) -> float:
-    if options.time_unit:
-        return MS_PER[options.time_unit]
-    words = name.casefold().replace("_", " ").replace("(", " ").replace("[", " ").split()
-    unit = name_key(words[-1]).replace("μ", "u") if len(words) > 1 else "ms"
-    return MS_PER.get(unit, 1.0)
 
 
 def _refuse_samples(table: pl.DataFrame, header: Header) -> None:
@@ -122,7 +118,7 @@ def detect(samples: pl.DataFrame, options: Options, source: str) -> tuple[pl.Dat
         if (steps < 0).any():
             raise InputError(
                 f"{source}, line {trial['line'][int(np.argmax(steps < 0)) + 1]}: time runs "
-                "backward within a trial. Sort the rows, or name the column that tells trials apart."
+                "backward within a trial. Sort the rows, or name the column of trials."
             )
         if len(steps) > 10 and not 0.1 <= (step := float(steps.mean())) <= 5 * _SLOWEST_SAMPLE_MS:
             raise InputError(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -14,7 +14,15 @@ from scenegaze.core.errors import Finding, InputError, listing
 from scenegaze.core.fixations import BEFORE_ONSET
 from scenegaze.io.tables import MissingColumn
 from scenegaze.io.trackers import plain
-from scenegaze.io.trackers.common import IMAGE_NAME, RESERVED, SCREEN, Export, Options, present
+from scenegaze.io.trackers.common import (
+    IMAGE_NAME,
+    RESERVED,
+    SCREEN,
+    Export,
+    Options,
+    groups,
+    present,
+)
 from scenegaze.io.trackers.formats import MAPPING_CURE, NotFixations, reader_for
 
 EXPORT_SUFFIXES = (".asc", ".edf", ".csv", ".tsv", ".txt", ".xls", ".xlsx", ".parquet", ".mat")
@@ -79,19 +87,22 @@ def read_all(sources: Any, options: Options) -> tuple[pl.DataFrame | None, list[
         names = listing((path.name for path, _ in skipped), 5)
         message = f"Files that hold no fixations were passed over: {names}."
         findings.append(Finding("passed-over", "warning", message))
-    if len(exports) == 1 and (only := exports[0][1]).format.startswith("table"):
-        if "observer" not in only.table.columns:
-            name = _label(exports[0][0])
-            message = (
-                f'{name} has no column "observer"; found {listing(only.table.drop("line", "file").columns, 20)}. '
-                + MAPPING_CURE.format("observer")
-            )
-            # In a study, several observers taken for one would be a silent mistake.
-            findings.append(
-                Finding("observer", "error" if options.image_size else "note", message, name)
-            )
+    if len(exports) == 1:
+        findings += _unnamed_observers(*exports[0], options)
     findings += dict.fromkeys(finding for _, export in exports for finding in export.findings)
     return (_joined(exports) if exports else None), findings
+
+
+def _unnamed_observers(source: Any, export: Export, options: Options) -> list[Finding]:
+    """A study's only table may hold everyone, who must not be taken for one observer."""
+    if "observer" in export.table.columns or not export.format.startswith("table"):
+        return []
+    found = listing(export.table.drop("line", "file", "xy_frame", strict=False).columns, 20)
+    message = f'{_label(source)} has no column "observer"; found {found}. '
+    severity: Literal["error", "note"] = "error" if options.image_size else "note"
+    return [
+        Finding("observer", severity, message + MAPPING_CURE.format("observer"), _label(source))
+    ]
 
 
 def read_one(source: Any, options: Options) -> Export:
@@ -103,7 +114,10 @@ def read_one(source: Any, options: Options) -> Export:
         raise InputError(f"{error} {MAPPING_CURE.format(error.column)}") from None
     table, findings = export.table, list(export.findings)
     if table.is_empty():
-        raise InputError(f"{name} is a {export.format} file with no fixations. Export it again.")
+        raise InputError(
+            f"{name} ({export.format}) holds no fixations. Export it again with them or, to find "
+            'them in its samples, use --detect ivt (in a study file, detection.method = "ivt").'
+        )
     if export.frame is None and "xy_frame" not in table.columns:
         _refuse_unlabelled(table, name)
     table = _named(table, source, options)
@@ -220,7 +234,7 @@ def _extent(
         ]
     if frame == "screen":
         raise NeedsScreen(
-            f"{name} gives positions relative to the screen, and not the screen's size. Give it, as "
+            f"{name} gives positions relative to the screen, and not its size. Give that, as "
             "in --screen 1920x1080 or, in a study file, screen.width_px and screen.height_px."
         )
     raise InputError(
@@ -236,9 +250,16 @@ def _one_eye(table: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, list[
     chosen = options.eye or "right"
     order = {"left": 2, "right": 2, "both": 1 if options.eye else -1, chosen: 0}
     rank = pl.col("eye").replace_strict(order, default=None, return_dtype=pl.Int8)
-    trial = present(table, "observer", "trial", "stimulus") or [pl.lit(0)]
+    trial = groups(table, "observer", "trial", "stimulus")
     kept = table.filter((rank == rank.min().over(trial)).fill_null(True))
     notes = []
+    unknown = table.filter(rank.is_null())["eye"].drop_nulls().unique(maintain_order=True)
+    if len(unknown) > 1:
+        message = (
+            f"The column of eyes holds {listing(unknown, 4)}, so none could be chosen and all rows "
+            "were kept. Write left and right, or L and R."
+        )
+        notes.append(Finding("eye", "warning", message))
     if kept.height < table.height and "both" not in kept["eye"]:
         message = f"Where both eyes were recorded, the {chosen} one was used."
         notes.append(Finding("eye", "note", message))

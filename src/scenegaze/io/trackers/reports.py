@@ -10,6 +10,7 @@ from scenegaze.io.trackers.common import (
     Export,
     Options,
     TableFormat,
+    groups,
     number,
     present,
     run_number,
@@ -19,10 +20,12 @@ from scenegaze.io.trackers.plain import OBSERVER, STIMULUS, TRIAL
 
 
 def _data_viewer(rows: pl.DataFrame, header: Header, options: Options) -> Export:
-    # With an interest period set, times still count from the trial's start.
+    # A preference decides whether times count from the trial's start or the interest period's.
     if {"onset_ms", "period_start", "trial_start"} <= set(rows.columns):
         delay = (pl.col("period_start") - pl.col("trial_start")).fill_null(0)
-        rows = rows.with_columns(pl.col("onset_ms") - delay)
+        first = pl.col("onset_ms").min().over(groups(rows, "observer", "trial"))
+        if rows.select((first > delay / 2).mean() > 0.5).item():
+            rows = rows.with_columns(pl.col("onset_ms") - delay)
     if "blink_around" in rows.columns and "blink_before" not in rows.columns:
         side = pl.col("blink_around").str.to_lowercase()
         rows = rows.with_columns(blink_before=side.is_in(["before", "both"]))
@@ -34,7 +37,7 @@ DATA_VIEWER = TableFormat(
     ("CURRENT_FIX_X", "CURRENT_FIX_Y"),
     (
         text("observer", *OBSERVER.aliases, "DATA_FILE", "Session_Name_"),
-        text("trial", *TRIAL.aliases, "TRIAL_LABEL"),
+        Column("trial", "text", False, (*TRIAL.aliases, "TRIAL_LABEL"), filled=True),
         STIMULUS,
         text("eye", "EYE_USED"),
         number("x", "CURRENT_FIX_X", required=True),
@@ -74,7 +77,7 @@ GAZEPOINT = TableFormat(
             "observer", *(name for name in OBSERVER.aliases if name != "user")
         ),  # USER is a marker.
         text("stimulus", "MEDIA_NAME"),
-        number("x", "FPOGX", required=True),
+        Column("x", "number", aliases=("FPOGX",), filled=True),
         number("y", "FPOGY", required=True),
         number("duration_ms", "FPOGD"),
         number("onset_ms", "FPOGS"),
@@ -93,7 +96,7 @@ def _pupil(rows: pl.DataFrame, header: Header, options: Options) -> Export:
     player = header.find("norm_pos_x") is not None
     if "onset_ms" in rows.columns:
         start = pl.col("onset_ms")
-        since = start - start.min().over(section or [pl.lit(0)])
+        since = start - start.min().over(groups(rows, *section))
         rows = rows.with_columns((since * (1e3 if player else 1e-6)).round(3))
     path = Path(header.sheet.name)
     if "observer" not in rows.columns and path.parts[-4:-3] == ("exports",) and len(path.parts) > 4:
@@ -116,7 +119,7 @@ PUPIL = TableFormat(
         text("observer", *OBSERVER.aliases, "recording id"),
         STIMULUS,
         text("trial", "section id"),
-        number("index", "fixation_id", "id", required=True),
+        Column("index", "number", aliases=("fixation_id", "id"), filled=True),
         number("x", "norm_pos_x", "fixation x [normalized]", "fixation x [px]", required=True),
         number("y", "norm_pos_y", "fixation y [normalized]", "fixation y [px]", required=True),
         number("duration_ms", "duration"),

@@ -11,6 +11,7 @@ from scenegaze.io.trackers.common import (
     Options,
     TableFormat,
     fixations_among,
+    groups,
     number,
     preamble,
     present,
@@ -60,7 +61,7 @@ def read_events(header: Header, options: Options) -> Export:
         on="line",
     )
     shown = shown.filter(pl.col("stimulus").str.contains(IMAGE_NAME)).sort("start_us")
-    trial = present(events, "trial") or [pl.lit(0)]
+    trial = groups(events, "trial")
     events = events.with_columns(zero_us=pl.col("start_us").min().over(trial))
     table = fixations_among(
         events, _KIND.str.starts_with("fixation"), _KIND.str.starts_with("blink")

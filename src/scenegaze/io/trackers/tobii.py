@@ -7,12 +7,15 @@ import polars as pl
 from scenegaze.core.errors import InputError
 from scenegaze.io.tables import Header
 from scenegaze.io.trackers.common import (
+    MS_PER,
     PLACEMENT,
     SCREEN,
     Export,
     Options,
     TableFormat,
     fixations_among,
+    groups,
+    header_unit,
     number,
     preamble,
     present,
@@ -30,7 +33,7 @@ def _units(name: str, *units: str) -> tuple[str, ...]:
     return (name, *(f"{name} {unit}" for unit in units))
 
 
-def _one_row_each(rows: pl.DataFrame, options: Options) -> pl.DataFrame:
+def _one_row_each(rows: pl.DataFrame, header: Header, options: Options) -> pl.DataFrame:
     """Give each fixation one row, with its image and its onset after that image's."""
     if "stimulus" in rows.columns:
         # A key press or a mouse move has a row of its own, which may not name the image.
@@ -53,7 +56,7 @@ def _one_row_each(rows: pl.DataFrame, options: Options) -> pl.DataFrame:
         rows = rows.drop_nulls("index")
         event = [*recording, "index"]
         # Without the recording's name, an index that starts again tells the next recording.
-        again = (pl.col("index").cast(pl.Int64).diff() < 0).fill_null(False).cum_sum()
+        again = (pl.col("index").diff() < 0).fill_null(False).cum_sum()
         rows = rows.with_columns(_event=pl.struct(*event, again.alias("again")))
     else:
         changes = present(rows, "x", "y", "duration_ms")
@@ -66,18 +69,21 @@ def _one_row_each(rows: pl.DataFrame, options: Options) -> pl.DataFrame:
         wanted = wanted.fill_null(False)
         rows = rows.filter(wanted | ~wanted.any().over("_event"))
     rows = rows.filter(pl.col("_event").is_first_distinct())
+    stated = MS_PER.get(header_unit(header.find("Recording timestamp*") or ""))
     return rows.with_columns(
-        trial=pl.col("trial").rank("dense").over(present(rows, "observer") or [pl.lit(0)]),
-        onset_ms=(pl.col("time") - pl.col("shown_at")) * _ms_per_tick(rows),
+        trial=pl.col("trial").rank("dense").over(groups(rows, "observer")),
+        onset_ms=(pl.col("time") - pl.col("shown_at")) * (stated or _ms_per_tick(rows)),
     )
 
 
 def _ms_per_tick(fixations: pl.DataFrame) -> float:
-    """Timestamps are in ms or µs, as chosen at export, but durations are always in ms."""
+    """The unit of timestamps is chosen at export, but durations are always in ms."""
     if "duration_ms" not in fixations.columns:
         return 1.0
     ratio = fixations.select((-pl.col("time").diff(-1) / pl.col("duration_ms")).median()).item()
-    return 1e-3 if ratio is not None and ratio > 300 else 1.0
+    if not ratio or ratio < 0:
+        return 1.0
+    return 1e-3 if ratio > 300 else 1e3 if ratio < 0.03 else 1.0
 
 
 def _tidy(table: pl.DataFrame) -> pl.DataFrame:
@@ -95,7 +101,7 @@ def _pro_lab(rows: pl.DataFrame, header: Header, options: Options) -> Export:
             "camera's picture. Map them to a snapshot in Pro Lab, and name the columns \"Mapped "
             'fixation X" and "Y" of that snapshot as columns.x and columns.y.'
         )
-    table = _tidy(_one_row_each(rows, options))
+    table = _tidy(_one_row_each(rows, header, options))
     on_media = header.find(*_units("Fixation point X", "DACS px")) is None
     if on_media and "x" not in options.columns:
         return Export(table, "Tobii Pro Lab", "shown", "fraction")
@@ -116,7 +122,7 @@ def _studio(rows: pl.DataFrame, header: Header, options: Options) -> Export:
         )
     if "stimulus" in rows.columns:
         rows = rows.with_columns(pl.col("stimulus").replace("No Media", None))
-    table = _tidy(_one_row_each(rows, options))
+    table = _tidy(_one_row_each(rows, header, options))
     # Studio measures from the media's corner. With no media named, that is the screen's.
     on_media = header.find("FixationPointX (MCSpx)", "StimuliName", "MediaWidth")
     return Export(table, "Tobii Studio", "shown" if on_media else "screen")
