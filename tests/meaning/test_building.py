@@ -122,11 +122,15 @@ def test_bad_ratings_are_explained(patches, tmp_path, row, message):
         sg.meaning.read_ratings(tmp_path / "r.csv", patches)
 
 
-@pytest.mark.parametrize("size", [(60, 45), (240, 180), (90, 120)])
-def test_images_of_another_size_are_refused(scenes, patches, ratings, size):
+@pytest.mark.parametrize(
+    ("size", "stated"),
+    [((121, 90), True), ((60, 45), False), ((240, 180), False), ((90, 120), False)],
+)
+def test_images_of_another_size_are_refused(scenes, patches, ratings, size, stated):
     Image.new("RGB", size).save(scenes / "street.png")
+    table = pl.read_csv(patches / "patches.csv").drop([] if stated else "image_size")
     with pytest.raises(sg.InputError, match="at the size at which they were cut"):
-        sg.meaning.build(scenes, patches, ratings)
+        sg.meaning.build(scenes, table, ratings)
 
 
 def test_the_command_writes_maps_tables_and_a_report(cli, scenes, patches, ratings, tmp_path):

@@ -103,7 +103,7 @@ class MeaningMaps(Predictor):
                 write_table(numbers, folder / "tables" / f"{name}.csv")
 
     def __repr__(self) -> str:
-        lines = [f"{len(self.stimuli):,} {self.description}."]
+        lines = [f"Images: {len(self.stimuli):,}, with {self.description}."]
         if self.ratings is not None:
             lines.append(repr(self.ratings))
             for scale, count, _, single, mean, reason in self.tables["agreement"].iter_rows():
@@ -176,7 +176,7 @@ def build(
     """
     choose("method", method, METHODS)
     table = read_patches(patches)
-    placed, images, findings = match_stimuli(table.drop("file", strict=False), gather(stimuli))
+    placed, images, findings = match_stimuli(table, gather(stimuli))
     read = read_ratings(
         ratings, table, raters=raters, key=key, screen=screen, catch_limit=catch_limit
     )

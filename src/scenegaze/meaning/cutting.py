@@ -19,7 +19,7 @@ from scenegaze.core.study import Study
 from scenegaze.io.tables import write_table
 from scenegaze.meaning.discs import Discs
 from scenegaze.meaning.grids import SCALES, Grid, patch_grid
-from scenegaze.meaning.patches import IS_CATCH, PATCH_TABLE, Stimuli, gather
+from scenegaze.meaning.patches import IS_CATCH, PATCH_TABLE, Stimuli, gather, size_text
 from scenegaze.meaning.pictures import Shot, write_pictures
 from scenegaze.meaning.task import DATABASE, Task, Workload, read_task, write_task
 
@@ -53,7 +53,7 @@ class PatchSet:
             f"{count:,} {scale} patches ({listing(diameters, 3)} px wide)"
             for scale, count, diameters in sizes.iter_rows()
         )
-        lines = [f"{placed['stimulus'].n_unique():,} images give {scales}."]
+        lines = [f"Images: {placed['stimulus'].n_unique():,}, with {scales}."]
         if shared := placed.height - self.workload.patches:
             lines.append(f"{shared:,} more are the same in another condition, and are rated once.")
         return "\n".join([*lines, str(self.workload)])
@@ -183,7 +183,10 @@ def _write(
             "make meaningless. Choose another folder."
         )
     file = pl.format(f"{_PICTURES}/{{}}.{'jpg' if context else 'png'}", "patch").alias("file")
-    table = table.with_columns(file)
+    sizes = {stimulus.name: size_text(stimulus) for stimulus in images}
+    table = table.with_columns(
+        file, image_size=pl.col("stimulus").replace_strict(sizes, default=None)
+    )
     with results_folder(out, job="meaning cut", writes=[PATCH_TABLE]) as folder:
         (folder / _PICTURES).mkdir()
         shots: dict[str, list[Shot]] = defaultdict(list)

@@ -29,6 +29,7 @@ _COLUMNS = (
     Column("y", "number"),
     Column("diameter_px", "number", aliases=("diameter",)),
     Column("file", required=False),
+    Column("image_size", required=False),
 )
 
 
@@ -137,10 +138,21 @@ def match_stimuli(
     table = table.with_columns(pl.col("stimulus").replace_strict(names))
     by_name = {stimulus.name: stimulus for stimulus in matched.values()}
     _check_sizes(table, by_name)
-    return table, by_name, findings
+    return table.drop("file", "image_size", strict=False), by_name, findings
+
+
+def size_text(stimulus: Stimulus) -> str:
+    return f"{stimulus.width}x{stimulus.height}"
 
 
 def _check_sizes(patches: pl.DataFrame, stimuli: dict[str, Stimulus]) -> None:
+    if "image_size" in patches.columns:  # Only our own tables say it.
+        for name, size in patches.select("stimulus", "image_size").drop_nulls().unique().rows():
+            if size != size_text(stimuli[name]):
+                raise InputError(
+                    f'"{name}" is {size_text(stimuli[name])} pixels, but its patches come from '
+                    f"{size}. Give the images at the size at which they were cut."
+                )
     extents = patches.group_by("stimulus", maintain_order=True).agg(
         pl.col("x", "y").min().name.prefix("least_"), pl.col("x", "y", "diameter_px").max()
     )

@@ -39,7 +39,7 @@ def _blank(diameter_px: int, grey: int) -> Array:
 def _circled(
     scene: Image.Image, x: float, y: float, diameter_px: int, grey: int | None
 ) -> Image.Image:
-    picture, width = scene.copy(), max(2, max(scene.size) // 256)
+    picture, width = scene.copy(), max(2, max(scene.size) // 170)
     fill = None if grey is None else (grey, grey, grey)
     radius = diameter_px / 2 + width  # The ring hides none of the patch.
     ImageDraw.Draw(picture).circle((int(x), int(y)), radius, fill, _RING, width)

@@ -19,7 +19,7 @@ OWN_COLUMNS = ("ResponseId", "StartDate", "RecordedDate")
 
 _KEY = (Column("column", aliases=("question", "qid"), filled=True), PATCH)
 _PARTICIPANT = ("prolificpid", "workerid")
-_TRIAL_RUN = r"(?i)^(1|2|17)$|preview|test"  # The Status of the researcher's own responses.
+_TRIAL_RUN = r"(?i)^(1|2|9|17)$|preview|test"  # The Status of the researcher's own responses.
 _JOB_SUFFIX = re.compile(r"__job\d+$")
 
 
@@ -125,6 +125,5 @@ def _split(cells: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
             for cell, name in zip(row[:20], names, strict=False)
         )
 
-    while start < len(top) and is_header(top[start]):
-        start += 1
-    return names, cells.slice(start)
+    last = max(row for row in range(start, min(start + 3, len(top))) if is_header(top[row]))
+    return names, cells.slice(last + 1)

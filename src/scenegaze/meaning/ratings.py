@@ -81,7 +81,11 @@ def read_ratings(
     if not 1 <= catch_limit <= 6:
         raise InputError(f"The catch limit is a rating from 1 to 6, not {catch_limit:g}.")
     known = read_patches(patches).select("patch", catch=IS_CATCH).unique(maintain_order=True)
-    sources = [ratings] if isinstance(ratings, str | Path | pl.DataFrame) else list(ratings)
+    sources = (
+        list(ratings)
+        if isinstance(ratings, Sequence) and not isinstance(ratings, str)
+        else [ratings]
+    )
     table, notes = _read_all(sources, known["patch"].to_list(), key)
     people = table.group_by("rater", maintain_order=True).agg(pl.col("complete").max())
     if raters is not None:

@@ -14,4 +14,9 @@ def save_report(maps: MeaningMaps, out: str | Path) -> None:
 
     section = replace(meaning_section(maps), tables={})  # They are saved with the maps.
     with results_folder(out, job="meaning --report", writes=["report.html"]) as folder:
-        write_report(folder, "Meaning maps", f"{len(maps.stimuli):,} {maps.description}", [section])
+        write_report(
+            folder,
+            "Meaning maps",
+            f"Images: {len(maps.stimuli):,}, with {maps.description}",
+            [section],
+        )

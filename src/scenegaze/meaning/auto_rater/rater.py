@@ -159,8 +159,6 @@ def auto(
     )
     findings = []
     if count := patches.filter("held_out")["stimulus"].n_unique():
-        message = (
-            f"{count:,} images were in the training set, and are rated by a fold without them."
-        )
+        message = f"Training images, each rated by a fold that never saw it: {count:,}."
         findings.append(Finding("held-out", "note", message))
     return MeaningMaps(images, patches, method, None, findings)
