@@ -14,6 +14,7 @@ from scenegaze.core.predictor import Predictor
 from scenegaze.core.study import Study
 from scenegaze.metrics.protocols import Protocol, get_protocol
 from scenegaze.models.registry import MODELS, Models, deep_is_installed, get_model, get_models
+from scenegaze.pipeline.check import require_plausible
 from scenegaze.pipeline.load import load
 from scenegaze.pipeline.modes import modes_section
 from scenegaze.report import ceiling as ceiling_report
@@ -62,7 +63,7 @@ def run(
     protocol = get_protocol(protocol)
     with results_folder(out, job="run", writes=_ALWAYS_WRITTEN) as folder:
         study = study if isinstance(study, Study) else load(study)
-        findings = list(study.findings)
+        findings = [*study.findings, *require_plausible(study)]
         reference = reference or study.reference
         predictors, notes = _predictors(study, models, reference)
         settings = ModeSettings(seed=seed)
