@@ -72,7 +72,7 @@ def test_ivt_threshold_is_in_degrees_per_second():
 def test_nothing_to_find_and_bad_input(detect):
     for x in ([], [1.0], [np.nan] * 200):
         assert detect(np.arange(len(x)), x, x, px_per_deg=35).is_empty()
-    with pytest.raises(sg.InputError, match="backward.*sample 3"):
+    with pytest.raises(sg.InputError, match=r"backward.*sample 3"):
         detect([0, 2, 1], [0] * 3, [0] * 3, px_per_deg=35)
 
 
@@ -80,7 +80,7 @@ def test_a_table_of_samples_is_not_taken_for_fixations(export):
     time, x, y = simulated(500)
     trial = pl.DataFrame({"subject": "a", "timestamp": time / 1000, "gaze_x": x, "gaze_y": y})
     text = pl.concat(trial.with_columns(image=pl.lit(name)) for name in "pq").write_csv()
-    with pytest.raises(sg.InputError, match="raw samples.*--detect"):
+    with pytest.raises(sg.InputError, match=r"raw samples.*--detect"):
         export(text)
     with pytest.raises(sg.InputError, match="--time-unit"):
         export(text, detect="idt", px_per_deg=35)

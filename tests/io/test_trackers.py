@@ -210,7 +210,7 @@ def test_asc_flags_places_and_eyes(export):
     assert places[[0, -1]].rows() == [("right", 112, 84, 800, 600), ("left", 0, 0, 1024, 768)]
     assert export(ASC, eye="left")["x"].to_list() == [511, 200]
     assert export(ASC, columns={"stimulus": "PICTURE"})["stimulus"][0] == "town"
-    with pytest.raises(sg.InputError, match='no trial variable "pictur".*"picture"'):
+    with pytest.raises(sg.InputError, match=r'no trial variable "pictur".*"picture"'):
         export(ASC, columns={"stimulus": "pictur"})
 
 
@@ -276,7 +276,7 @@ def test_a_labs_own_columns_are_not_taken_for_ours(export):
 
 def test_a_damaged_edf_file_is_refused(export):
     pytest.importorskip("eyelinkio")
-    with pytest.raises(sg.InputError, match="s01.txt cannot be read as an EDF"):
+    with pytest.raises(sg.InputError, match=r"s01.txt cannot be read as an EDF"):
         export(b"SR_RESEARCH_1000FILE\n" + bytes(range(256)))
 
 

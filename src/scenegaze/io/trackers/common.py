@@ -166,7 +166,7 @@ def present(table: pl.DataFrame, *names: str) -> list[str]:
 
 def set_aside(table: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
     """Rename a lab's own columns that would be taken for ours. Working columns start with _."""
-    renamed = {}
+    renamed: dict[str, str] = {}
     for name in table.columns:
         if name in names or name.startswith("_"):
             new = f"{name}_variable".lstrip("_")
