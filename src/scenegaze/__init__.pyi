@@ -43,3 +43,4 @@ from .pipeline.demo import demo as demo
 from .pipeline.run import run as run
 from .core import cache as cache
 from .pipeline.fetch import fetch as fetch
+from .pipeline.regions import report_regions as report_regions

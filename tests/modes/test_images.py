@@ -69,7 +69,7 @@ def test_a_balanced_set_has_distinct_images_and_even_classes(count):
 
 
 def test_a_set_that_cannot_be_balanced_is_refused():
-    with pytest.raises(sg.InputError, match="12 of the mixed images, and there are 11.* pick 33"):
+    with pytest.raises(sg.InputError, match=r"12 of the mixed images, and there are 11.* pick 33"):
         sg.modes.balanced_set(RATED, 36)
     with pytest.raises(sg.InputError, match="from 0 to 1"):
         sg.modes.balanced_set(RATED.with_columns(pl.col("focalness") * 100), 3)

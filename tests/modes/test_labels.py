@@ -139,6 +139,13 @@ def test_k_needs_durations(study_of):
         sg.modes.coefficient_k(study_of(x=[0, 10, 40]))
 
 
+def test_k_labels_nothing_in_trials_of_two_fixations(study_of):
+    study = study_of(x=[0, 10, 0, 90], trial=[1, 1, 2, 2], duration_ms=[100, 200, 300, 400])
+    with pytest.raises(sg.Undefined, match="three fixations or more"):
+        sg.modes.label(study, method="krejtz")
+    assert "three fixations" in sg.measure_modes(study).undefined["mode_agreement"]
+
+
 def test_agreement_is_cohens_kappa():
     cells = [("focal", "focal")] * 20 + [("focal", "ambient")] * 5 + [("ambient", "focal")] * 10
     cells += [("ambient", "ambient")] * 15 + [(None, "focal")]

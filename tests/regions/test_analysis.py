@@ -133,13 +133,13 @@ def test_incomplete_scenes_and_useless_predictors_are_named_and_left_out():
     )
     results = sg.critical_regions(study, {"red": red, "flat": lambda image: np.ones((90, 120))})
     assert dict(results.left_out["name", "reason"].rows()) == {
-        "s0": "it lacks the condition inconsistent",
-        "s1": "it has no fixations in the condition consistent",
-        "s2": "it has no region",
-        "s3": "a region holds no pixel of its image",
-        "s4": "its versions differ in size",
+        "s0": "no stimulus in the condition inconsistent",
+        "s1": "no fixations in the condition consistent",
+        "s2": "no region",
+        "s3": "a region with no pixel of the image",
+        "s4": "versions of different sizes",
         "s5": "a map from red is missing or constant",
-        "flat": "it has a varying map in every condition for only 0 of the scenes",
+        "flat": "a varying map in every condition for only 0 of the scenes",
     }
     assert set(results.mass["scene"]) == {"s6", "s7", "s8"}
 
@@ -149,7 +149,7 @@ def test_a_study_without_regions_or_pairs_gets_a_section_that_says_so():
     bare = changed(study, {name: {"regions": ()} for name in study.stimuli})
     assert 'Add regions = "regions.csv"' in regions_section(bare).blocks[0]
     unpaired = study.select(["0-consistent", "1-inconsistent"])
-    assert "s0 (it lacks the condition inconsistent)" in regions_section(unpaired).blocks[0]
+    assert "s0 (no stimulus in the condition inconsistent)" in regions_section(unpaired).blocks[0]
 
 
 def test_a_changed_mask_is_not_served_from_the_cache(tmp_path):

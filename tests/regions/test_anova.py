@@ -118,18 +118,18 @@ def test_tukeys_p_of_two_means_is_students_even_far_in_the_tail(t, df):
     assert tukey_p(t, 2, df) == pytest.approx(2 * stats.t.sf(t, df), rel=1e-5)
 
 
-@pytest.mark.parametrize("analyse", [mixed, repeated])
-def test_simulations_find_a_planted_effect_and_keep_the_false_alarm_rate(analyse, monkeypatch):
+@pytest.mark.parametrize("analyze", [mixed, repeated])
+def test_simulations_find_a_planted_effect_and_keep_the_false_alarm_rate(analyze, monkeypatch):
     random = np.random.default_rng(1)
     # The paper's design takes sources as independent and equally noisy; the other does not.
-    scenes, noise = ((24, 3, 1), 1) if analyse is mixed else ((24, 1, 1), np.c_[[2, 0.5, 0.3]])
+    scenes, noise = ((24, 3, 1), 1) if analyze is mixed else ((24, 1, 1), np.c_[[2, 0.5, 0.3]])
 
     def rates(effect, runs):
         found = []
         for _ in range(runs):
             values = random.normal(0, 3, scenes) + noise * random.normal(size=(24, 3, 2))
             values[:, 0, 1] += effect
-            anova = analyse(long(values))
+            anova = analyze(long(values))
             widest = anova.contrasts.sort(pl.col("t").abs()).row(-1, named=True)
             any_pair = tukey_p(widest["t"], 6, widest["df"])
             humans = tukey_p(anova.contrasts["t"][0], 6, anova.contrasts["df"][0])

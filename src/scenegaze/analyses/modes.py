@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import polars as pl
@@ -72,7 +73,7 @@ class ModeResults:
     mean_maps
         The densities of ``all``, ``focal`` and ``ambient`` fixations over all images.
     undefined
-        Why a table that this study cannot give is missing, by its name.
+        Why a table is missing or incomplete, by its name.
     """
 
     study: Study
@@ -113,8 +114,10 @@ def measure_modes(
     labels = {"pannasch": settings.label(study, "pannasch")}
     if clusters is not None:
         labels["follet"] = modes.label(study, threshold_deg=clusters.threshold_deg)
-    if k is not None:
-        labels["krejtz"] = settings.label(study, "krejtz")
+    if k is not None and (
+        by_k := attempt("mode_agreement", partial(settings.label, study, "krejtz"))
+    ):
+        labels["krejtz"] = by_k
     fixations = study.fixations.select(
         *("observer", "stimulus", "trial", "number", "x", "y", "duration_ms", "amplitude_deg"),
         *("excluded", "mode"),
@@ -137,7 +140,7 @@ def measure_modes(
             "mode_reliability", lambda: modes.reliability(study, seed=settings.seed)
         ),
         "mode_thresholds": modes.threshold_sweep(study),
-        "mode_clusters": clusters and _cluster_table(clusters),
+        "mode_clusters": _cluster_table(clusters) if clusters else None,
         "mode_agreement": modes.agreement(
             fixations.filter(pl.col("excluded").is_null()).select(*labels)
         ),

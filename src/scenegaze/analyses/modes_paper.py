@@ -8,7 +8,7 @@ from scenegaze.analyses.modes import ModeResults
 from scenegaze.modes.images import CLASSES
 
 _CLASS_MEASURES = tuple(f"{name.capitalize()} images (%)" for name in CLASSES)
-# Their Table 1, under the patterns by which a study's name is recognised.
+# Their Table 1, under the patterns by which a study's name is recognized.
 _TABLE_1 = {
     "MIT1003": (r"mit.?1003|^mit\b", (36, 31, 32)),
     "Toronto": ("toronto|bruce", (92, 6, 1)),

@@ -192,14 +192,14 @@ def _problem(versions: Scene, conditions: Sequence[str]) -> str | None:
     for condition in conditions:
         matches = [v for v in versions if v.stimulus.condition == condition]
         if not matches:
-            return f"it lacks the condition {condition}"
+            return f"no stimulus in the condition {condition}"
         if len(matches) > 1:
-            return f"it has {len(matches)} stimuli in the condition {condition}"
+            return f"{len(matches)} stimuli in the condition {condition}"
         if matches[0].rows.start == matches[0].rows.stop:
-            return f"it has no fixations in the condition {condition}"
+            return f"no fixations in the condition {condition}"
     if len({v.stimulus.shape for v in versions}) > 1:
-        return "its versions differ in size"
-    return None if any(v.stimulus.regions for v in versions) else "it has no region"
+        return "versions of different sizes"
+    return None if any(v.stimulus.regions for v in versions) else "no region"
 
 
 def _measure(
@@ -252,13 +252,13 @@ def _tables(
     # One predictor with few maps would otherwise take most scenes away from all the others.
     used = 2 * known.sum(axis=0) >= known[:, 0].sum()
     for name, n in zip(sources[~used].tolist(), known.sum(axis=0)[~used], strict=True):
-        reason = f"it has a varying map in every condition for only {n:,} of the scenes"
+        reason = f"a varying map in every condition for only {n:,} of the scenes"
         left_out.append(("predictor", name, reason))
     masses, stimuli = [], []
     for scene, arrays, has in zip(scenes, measured, known, strict=True):
         if not has[used].all():
             reason = f"a map from {listing(sources[used & ~has])} is missing or constant"
-            reason = reason if has[0] else "a region holds no pixel of its image"
+            reason = reason if has[0] else "a region with no pixel of the image"
             left_out.append(("scene", scene[0].stimulus.scene, reason))
             continue
         for viewing, mass, counts in zip(scene, arrays["mass"], arrays["counts"], strict=True):

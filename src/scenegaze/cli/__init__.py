@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import scenegaze as sg
-from scenegaze.cli import data, meaning, modes, storage, study
+from scenegaze.cli import data, meaning, modes, regions, storage, study
 
 app = typer.Typer(
     help="Where observers look in images. Start with: scenegaze demo --out demo",
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(data.app)
 app.add_typer(study.app)
 app.add_typer(modes.app)
+app.add_typer(regions.app)
 app.add_typer(storage.app)
 app.add_typer(meaning.app)
 

@@ -12,6 +12,10 @@ from scenegaze.cli.options import Jobs, OutFolder, OutTable, Seed
 app = typer.Typer()
 
 
+def print_report(report: "sg.Report") -> None:
+    typer.echo("\n".join([*(f"- {finding}" for finding in report.findings), f"Open {report.path}"]))
+
+
 @app.command()
 def modes(
     studies: Annotated[list[Path], Argument(metavar="STUDY...", help="Study files, or folders.")],
@@ -24,7 +28,7 @@ def modes(
         float | None, Option(help="Take no amplitude across a longer gap between fixations.")
     ] = None,
     pool: Annotated[
-        str, Option(metavar="NAME", help="Standardise K over each observer, or the study.")
+        str, Option(metavar="NAME", help="Standardize K over each observer, or the study.")
     ] = "observer",
     sigma_deg: Annotated[float, Option(help="The blur of the maps.")] = 1,
     bin_ms: Annotated[float, Option(help="The width of the time course's bins.")] = 500,
@@ -46,7 +50,7 @@ def modes(
     report = sg.report_modes(
         studies, out, settings, models=model, metrics=metrics, pick=pick, paper=paper, jobs=jobs
     )
-    typer.echo("\n".join([*(f"- {finding}" for finding in report.findings), f"Open {report.path}"]))
+    print_report(report)
 
 
 @app.command()

@@ -101,7 +101,8 @@ def read_ias(path: Path, placement: Placement) -> list[Region]:
             if shape == "freehand":
                 region = Region.polygon(points.tolist(), label)
             else:
-                region = _BOXES[shape](*np.sort(points, axis=0).ravel().tolist(), label=label)
+                (left, top), (right, bottom) = np.sort(points, axis=0).tolist()
+                region = _BOXES[shape](left, top, right, bottom, label)
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from None
         if regions.setdefault(area["id"], region) != region:

@@ -35,7 +35,7 @@ class Clusters:
 def cluster(study: Study, *, use_duration: bool = True) -> Clusters:
     """Split the kept fixations in two by their duration and their preceding amplitude.
 
-    Both are standardised, since milliseconds would swamp degrees. The search starts from the
+    Both are standardized, since milliseconds would swamp degrees. The search starts from the
     best split on amplitude alone, so nothing is random. That split is the result without
     `use_duration`, where durations are missing, and where the clusters would differ more in
     duration than in amplitude, since a threshold of amplitude could not then tell them apart.
@@ -62,8 +62,8 @@ def cluster(study: Study, *, use_duration: bool = True) -> Clusters:
     focal, ambient = sorted(
         (features[:, rows].mean(axis=1).tolist(), int(rows.sum())) for rows in (~far, far)
     )
-    durations = (focal[0][1], ambient[0][1]) if use_duration else (None, None)
-    return Clusters(focal[0][0], ambient[0][0], *durations, focal[1], ambient[1])
+    focal_ms, ambient_ms = (focal[0][1], ambient[0][1]) if use_duration else (None, None)
+    return Clusters(focal[0][0], ambient[0][0], focal_ms, ambient_ms, focal[1], ambient[1])
 
 
 def _best_split(values: Array) -> float:

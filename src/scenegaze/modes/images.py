@@ -13,6 +13,7 @@ from scenegaze.modes.labels import AMBIENT, FOCAL, labelled
 MIXED = "mixed"
 CLASSES = (FOCAL, MIXED, AMBIENT)
 AMBIENT_BELOW, FOCAL_ABOVE = 0.5, 0.6
+_SWEEP_DEG = tuple(np.arange(1, 10.5, 0.5))
 
 
 def classify(focalness: pl.Expr | str = "focalness") -> pl.Expr:
@@ -135,8 +136,8 @@ def reliability(study: Study, *, splits: int = 200, seed: int = 0) -> pl.DataFra
     for _ in range(splits):
         cell = 2 * image + (random.permutation(n_observers) % 2)[observer]
         focal, total = (np.bincount(cell, w, 2 * n_images).reshape(-1, 2) for w in weights)
-        seen = total.all(axis=1)
-        halves = focal[seen] / total[seen]
+        seen = (total > 0).all(axis=1)
+        halves = (focal / total.clip(1))[seen]
         if len(halves) >= 3 and np.ptp(halves, axis=0).all():
             correlations.append(np.corrcoef(halves.T)[0, 1])
     if not correlations:
@@ -147,9 +148,7 @@ def reliability(study: Study, *, splits: int = 200, seed: int = 0) -> pl.DataFra
     return pl.DataFrame([row], schema | {"n_observers": int}, orient="row")
 
 
-def threshold_sweep(
-    study: Study, thresholds_deg: Iterable[float] = tuple(half / 2 for half in range(2, 21))
-) -> pl.DataFrame:
+def threshold_sweep(study: Study, thresholds_deg: Iterable[float] = _SWEEP_DEG) -> pl.DataFrame:
     """The images' classes at other thresholds of the preceding amplitude, by default 1° to 10°.
 
     Returns

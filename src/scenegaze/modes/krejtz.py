@@ -9,7 +9,7 @@ POOLS = {"observer": "each observer's fixations", "study": "all fixations of the
 
 
 def coefficient_k(study: Study, *, pool: str = "observer") -> pl.Series:
-    """Each fixation's standardised duration minus that of the amplitude of the next saccade.
+    """Each fixation's standardized duration minus that of the amplitude of the next saccade.
 
     Parameters
     ----------
@@ -41,11 +41,11 @@ def coefficient_k(study: Study, *, pool: str = "observer") -> pl.Series:
     def pooled(statistic: pl.Expr) -> pl.Expr:
         return statistic.over("observer") if pool == "observer" else statistic
 
-    def standardised(value: pl.Expr) -> pl.Expr:
+    def standardized(value: pl.Expr) -> pl.Expr:
         sd = pooled(value.std())
         return pl.when(sd > 1e-9).then((value - pooled(value.mean())) / sd)
 
-    k = pairs.select(k=standardised(pl.col("d")) - standardised(pl.col("a"))).to_series()
+    k = pairs.select(k=standardized(pl.col("d")) - standardized(pl.col("a"))).to_series()
     if k.is_null().all():
         raise Undefined("coefficient K needs durations and amplitudes that vary")
     return k

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
-from scenegaze.core.errors import InputError, choose
+from scenegaze.core.errors import InputError, Undefined, choose
 from scenegaze.core.study import Study
 from scenegaze.modes.clusters import cluster
 from scenegaze.modes.krejtz import coefficient_k
@@ -32,7 +32,7 @@ def label(
     method
         ``"pannasch"``: ambient if the preceding saccade is longer than `threshold_deg`
         (Pannasch et al., 2011). ``"follet"``: the same, with the threshold that :func:`cluster`
-        finds. ``"krejtz"``: focal if :func:`coefficient_k`, standardised over `pool`, is positive.
+        finds. ``"krejtz"``: focal if :func:`coefficient_k`, standardized over `pool`, is positive.
     max_gap_ms
         Take no amplitude where more time passed between one fixation's end and the next one's
         onset, since the tracker may have missed a fixation. Needs onsets and durations.
@@ -50,6 +50,8 @@ def label(
         study = replace(study, fixations=_without_gaps(study.fixations, max_gap_ms))
     if method == "krejtz":
         focal: pl.Expr = pl.when(pl.col("number") > 1).then(coefficient_k(study, pool=pool) > 0)
+        if not study.fixations.select(focal.count()).item():
+            raise Undefined("labels by coefficient K need trials of three fixations or more")
     else:
         threshold_deg = cluster(study).threshold_deg if method == "follet" else threshold_deg
         focal = pl.col("amplitude_deg") <= threshold_deg

@@ -43,7 +43,7 @@ def report_modes(
     paper: bool = False,
     jobs: int | None = None,
 ) -> Report:
-    """Analyse focal and ambient viewing, and write a report, its figures and its tables.
+    """Analyze focal and ambient viewing, and write a report, its figures and its tables.
 
     Parameters
     ----------

@@ -36,8 +36,8 @@ def focalness(table: pl.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     for name in CLASSES:
         rows, tint = ranked.filter(pl.col("class") == name), COLORS[name]
         if "ci_low" in rows.columns:
-            width = min(1.5, 400 / max(ranked.height, 1))
-            bars = ax.vlines(*rows["rank", "ci_low", "ci_high"].to_numpy().T, tint, lw=width)
+            width = min(1.5, 450 / max(ranked.height, 1))
+            bars = ax.vlines(*rows["rank", "ci_low", "ci_high"].to_numpy().T, color=tint, lw=width)
             bars.set(alpha=0.3, rasterized=not few)
         style = "o" if few else "-"
         label = f"{name.capitalize()} ({rows.height:,})"
@@ -158,7 +158,7 @@ def mode_scores(tests: pl.DataFrame, metric: str, *, ax: "Axes | None" = None) -
     parts = tests.partition_by("metric", as_dict=True)
     rows = choose("metric", metric, {str(key[0]): part for key, part in parts.items()})
     y = np.arange(rows.height)
-    ax.hlines(y, *rows["mean_focal", "mean_ambient"].to_numpy().T, GREY, lw=1)
+    ax.hlines(y, *rows["mean_focal", "mean_ambient"].to_numpy().T, color=GREY, lw=1)
     for mode, marker in zip(MODES, "os", strict=True):
         means = rows[f"mean_{mode}"]
         ax.plot(means, y, marker, color=COLORS[mode], ms=4.5, label=mode.capitalize())
@@ -212,3 +212,5 @@ def draw_scores(tests: pl.DataFrame, metrics: list[str], canvas: "Canvas") -> No
     row = canvas.subplots(1, len(metrics), squeeze=False, sharey=True)[0]
     for ax, metric in zip(row, metrics, strict=True):
         mode_scores(tests, metric, ax=ax)
+        if ax is not row[0]:
+            ax.legend().remove()

@@ -112,7 +112,7 @@ def _tile(study: Study, name: str, share: float, ax: "Axes") -> None:
     picture(study.stimuli[name], ax)
     if not study.stimuli[name].has_pixels:
         _marks(study.kept.filter(pl.col("stimulus") == name), ax, size=2.5)
-    ax.set_title(f"{short(name)}\n{share:.2f}", size=6.5, pad=2)
+    ax.set_title(f"{short(name)}\n{share:.2f}", size=6.5, pad=3)
 
 
 def _study(examples: Sequence[tuple[Stimulus, float]], fixations: pl.DataFrame) -> Study:
@@ -154,7 +154,9 @@ def draw_ranking(
     focalness(table, ax=top.subplots())
     study, half = _study(examples, fixations), len(examples) // 2
     ends = (("Most ambient", examples[:half]), ("Most focal", examples[half:]))
-    for panel, (title, chosen) in zip(bottom.subfigures(1, 2, wspace=0.04), ends, strict=True):
+    halves = bottom.add_gridspec(1, 2, wspace=0.04)
+    for place, (title, chosen) in enumerate(ends):
+        panel = bottom.add_subfigure(halves[place])
         panel.suptitle(title, size=9)
         row = panel.subplots(1, half, squeeze=False, width_ratios=widths(chosen))[0]
         for ax, (stimulus, share) in zip(row, chosen, strict=True):

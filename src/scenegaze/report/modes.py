@@ -239,7 +239,7 @@ def _labels(results: ModeResults) -> Iterator[Block]:
         )
         if results.settings.method == "follet":
             threshold_deg = clusters["threshold_deg"][0]
-    for name in ("mode_clusters", "mode_k_by_trial"):
+    for name in ("mode_clusters", "mode_k_by_trial", "mode_agreement"):
         if name in results.undefined:
             sentences.append(f"One rule could not be applied: {results.undefined[name]}.")
     yield " ".join(sentences)
@@ -291,8 +291,8 @@ def _space(results: ModeResults) -> Iterator[Block]:
         (PAGE_IN, 3.0),
     )
     yield Table(
-        "Symmetrised Kullback-Leibler divergence between the mean maps, in nats. Few fixations "
-        "inflate it.",
+        "Symmetrized Kullback-Leibler divergence between the mean maps, in nats. Few fixations "
+        "inflate it. All fixations include those without a label.",
         ["Fixations", "Maps", "Horizontal marginals", "Vertical marginals"],
         [
             [f"{first} and {second}".capitalize(), *(number(value, 4) for value in values)]

@@ -38,8 +38,8 @@ def procedure(settings: ModeSettings) -> str:
         "before any fixation was excluded, never across trials (repeated viewings of an image "
         f"included) and never across a blink that the tracker marked. {gap} "
         "The k-means threshold lay midway between the amplitudes of two centroids, fitted to "
-        "standardised amplitude and duration from the best split on amplitude (Follet et al., "
-        "2011). Coefficient K was a fixation's standardised duration minus the standardised "
+        "standardized amplitude and duration from the best split on amplitude (Follet et al., "
+        "2011). Coefficient K was a fixation's standardized duration minus the standardized "
         "amplitude of the following saccade (Krejtz et al., 2014), with means and standard "
         f"deviations from {POOLS[settings.pool]}. An image's focalness was the share of focal "
         "fixations among its labelled, kept fixations, pooled over observers; images were focal "
@@ -50,7 +50,7 @@ def procedure(settings: ModeSettings) -> str:
         f"a Gaussian of σ = {settings.sigma_deg:g}°. Coverage was the share of a map above 128 "
         "when its peak was 255, and entropy was that of the map as a distribution over pixels. "
         "Convex hulls enclosed all fixations of a mode, untrimmed. Mean maps pooled all fixations "
-        "in coordinates relative to each image's sides, and their symmetrised divergence was "
+        "in coordinates relative to each image's sides, and their symmetrized divergence was "
         "KL(p‖q) + KL(q‖p) in nats. Modes were compared by two-sided paired t-tests over scenes, "
         "with a scene's versions averaged."
     )
@@ -77,6 +77,7 @@ def data(results: ModeResults) -> str:
         sentences.append(f"Those excluded numbered {series(reasons)}.")
     if "mode_time_course" in results.tables and study.fixations["onset_ms"].is_null().all():
         sentences.append(
-            "No onsets were given, so time was the sum of the earlier fixations' durations."
+            "No onsets were given, so time was the sum of the earlier fixations' durations, which "
+            "leaves out the saccades."
         )
     return " ".join(sentences)

@@ -9,19 +9,17 @@ import polars as pl
 
 from scenegaze.analyses.regions import EXTENTS, HUMANS, RegionResults, critical_masks
 from scenegaze.core.errors import listing
-from scenegaze.meaning.pooling import PEDZIWIATR
 from scenegaze.plot.regions import PANELS_IN_A_ROW, draw_example, draw_masses
 from scenegaze.plot.style import PAGE_IN
 from scenegaze.report.blocks import Block, Bullets, Figure, Heading, Section, Table
+from scenegaze.report.citations import PEDZIWIATR, ROUDER
 from scenegaze.report.wording import (
-    MISSING,
     bayes_factor,
     count,
     interval,
     number,
     p_clause,
     p_value,
-    percent,
     series,
 )
 
@@ -30,8 +28,8 @@ _ALPHA = 0.05
 _CHECKS = {
     "fixations": ("Fixations per image", 1, 1),
     "fixations_per_trial": ("Fixations per trial", 1, 2),
-    "share_inside": ("Fixations in the region (%)", 100, 1),
-    "object_area_px": ("Object's bounding box (pixels)", 1, 0),
+    "share_inside": ("Fixations inside (%)", 100, 1),
+    "object_area_px": ("Object's box (pixels)", 1, 0),
 }
 
 
@@ -50,7 +48,7 @@ def section(results: RegionResults, *, seed: int = 0) -> Section:
         [*_overview(results), *_masses(results, seed), *_tests(results), *_checks(results)],
         list(_findings(results)),
         _methods(results),
-        [PEDZIWIATR],
+        [PEDZIWIATR, ROUDER],
         {name: table for name, table in tables.items() if table is not None},
     )
 
@@ -91,7 +89,8 @@ def _findings(results: RegionResults) -> Iterator[str]:
                 sentence += f" {words} {series(names)}."
         yield sentence
     if names := results.left_out.filter(kind="scene")["name"].to_list():
-        yield f"The analysis of critical regions left out {count(len(names), 'scene')}: {listing(names, 5)}."
+        scenes = count(len(names), "scene")
+        yield f"The analysis of critical regions left out {scenes}: {listing(names, 5)}."
 
 
 def _direction(contrast: dict[str, Any]) -> str:
@@ -115,7 +114,7 @@ def _overview(results: RegionResults) -> Iterator[Block]:
         reasons = results.left_out.group_by("kind", "reason", maintain_order=True).agg("name")
         yield Bullets(
             [
-                f"A {kind} was left out where {reason}: {listing(names, 40)}."
+                f"Left out: {kind}{'s' * (len(names) > 1)} {listing(names, 40)} ({reason})."
                 for kind, reason, names in reasons.rows()
             ]
         )
@@ -180,7 +179,9 @@ def _tests(results: RegionResults) -> Iterator[Block]:
     baseline, columns = results.study.conditions[0], ["Difference", "t", "df", "p"]
     yield Table(
         f"The change in mass from the {baseline} condition. The 95% intervals and p values are "
-        "Tukey's, for all pairs of cells. A dash stands where the change does not vary.",
+        "Tukey's, for all pairs of cells."
+        + " A dash stands where the change does not vary."
+        * results.contrasts["t"].has_nulls(),
         ["Source", "Condition", *columns],
         [[row["source_a"], row["condition_b"], *_contrast_cells(row)] for row in _changes(results)],
     )
@@ -196,41 +197,27 @@ def _tests(results: RegionResults) -> Iterator[Block]:
 
 
 def _checks(results: RegionResults) -> Iterator[Block]:
-    baseline = results.study.conditions[0]
+    baseline, rows = results.study.conditions[0], []
     yield Heading("Fixation counts and object size")
-    rows = []
-    for row in results.checks.iter_rows(named=True):
-        label, scale, digits = _CHECKS[row["measure"]]
-        first, mean, difference, low, high = (
-            row[key] and scale * row[key]
-            for key in ("mean_baseline", "mean_value", "difference", "ci_low", "ci_high")
-        )
-        rows.append(
-            [
-                *(label, row["condition"], number(first, digits), number(mean, digits)),
-                interval(difference, low, high, digits),
-                percent(difference / first) if first else MISSING,
-                *(f"{row['n']:,}", number(row["t"]), p_value(row["p"])),
-                bayes_factor(row["ln_bf"] and -row["ln_bf"]),
-            ]
-        )
+    for part in results.checks.partition_by("condition"):
+        rows.append([f"From {baseline} to {part['condition'][0]}"])
+        for row in part.iter_rows(named=True):
+            label, scale, digits = _CHECKS[row["measure"]]
+            first, second, difference, low, high = (
+                row[key] and scale * row[key]
+                for key in ("mean_baseline", "mean_value", "difference", "ci_low", "ci_high")
+            )
+            means = number(first, digits), number(second, digits)
+            change = interval(difference, low, high, digits)
+            test = f"{row['n']:,}", number(row["t"]), p_value(row["p"])
+            rows.append(
+                [label, *means, change, *test, bayes_factor(row["ln_bf"] and -row["ln_bf"])]
+            )
     yield Table(
-        "More fixations or a larger object in one condition could explain a greater mass. Means "
-        f"and paired t-tests against the {baseline} condition, with 95% intervals. BF01 is the "
-        "JZS Bayes factor in favor of no difference. A dash stands where the difference does not "
-        "vary, as when versions share one region.",
-        [
-            "Measure",
-            "Condition",
-            baseline,
-            "Mean",
-            "Difference",
-            "Change",
-            "Scenes",
-            "t",
-            "p",
-            "BF01",
-        ],
+        "More fixations or a larger object in one condition could explain a greater mass. Means, "
+        "and paired t-tests with 95% intervals. BF01 is the JZS Bayes factor in favor of no "
+        "difference. A dash stands where the difference does not vary, as with a shared region.",
+        ["Measure", "From", "To", "Difference", "Scenes", "t", "p", "BF01"],
         rows,
     )
 
@@ -260,8 +247,10 @@ def _methods(results: RegionResults) -> str:
         f"{EXTENTS[results.extent]}. Fixations were "
         f"{'weighted by their duration and ' * results.weight_by_duration}smoothed with {blur} "
         f"({protocol.name} protocol). Those maps and the predictors' maps, without any center bias "
-        "that could be left out, were scaled from 0 to 1, and their histograms were matched to that "
-        f"of the scene's fixation map in the {baseline} condition, as by MATLAB's imhistmatch. Each "
-        "map's sum over the region was divided by the region's area in pixels."
+        "that could be left out, were scaled from 0 to 1, and their histograms were matched to "
+        f"that of the scene's fixation map in the {baseline} condition, as by MATLAB's "
+        "imhistmatch. Each map's sum over the region was divided by the region's area in pixels."
         + (tests if results.anova is not None else "")
+        + " Fixation counts and the areas of the objects' bounding boxes were compared by paired "
+        "t-tests, with JZS Bayes factors (Rouder et al., 2009)."
     )

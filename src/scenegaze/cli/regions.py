@@ -1,0 +1,33 @@
+"""The command for critical regions."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import scenegaze as sg
+from scenegaze.cli.modes import print_report
+from scenegaze.cli.options import Jobs, OutFolder, Seed, StudyPath
+from scenegaze.cli.study import Models, ProtocolName
+
+app = typer.Typer()
+
+
+@app.command()
+def regions(
+    study: StudyPath,
+    out: OutFolder,
+    models: Models = None,
+    protocol: ProtocolName = "benchmark",
+    extent: Annotated[
+        str, Option(metavar="NAME", help="A scene's region: union, enclosing, or own.")
+    ] = "union",
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Compare conditions by the gaze, and the predictions, in each scene's critical region."""
+    print_report(
+        sg.report_regions(
+            sg.load(study), out, models, protocol=protocol, extent=extent, seed=seed, jobs=jobs
+        )
+    )
