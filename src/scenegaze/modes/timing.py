@@ -36,7 +36,9 @@ def time_course(
     if bin_ms is None:
         step = pl.col("number")
     elif 0 < bin_ms < math.inf:
-        step = (((study.start_ms() / bin_ms).floor() + 0.5) * bin_ms).alias("time_ms")
+        step = (((study.start_ms().fill_nan(None) / bin_ms).floor() + 0.5) * bin_ms).alias(
+            "time_ms"
+        )
     else:
         raise InputError(f"Time bins must be wider than 0 ms, not {bin_ms:g}.")
     axis = step.meta.output_name()

@@ -150,13 +150,12 @@ def draw_ranking(
     if not examples:
         focalness(table, ax=canvas.subplots())
         return
-    top, bottom = canvas.subfigures(2, height_ratios=(2.5, 1.45))
-    focalness(table, ax=top.subplots())
+    grid = canvas.add_gridspec(2, 2, height_ratios=(2.5, 1.45), wspace=0.04)
+    focalness(table, ax=canvas.add_subfigure(grid[0, :]).subplots())
     study, half = _study(examples, fixations), len(examples) // 2
     ends = (("Most ambient", examples[:half]), ("Most focal", examples[half:]))
-    halves = bottom.add_gridspec(1, 2, wspace=0.04)
     for place, (title, chosen) in enumerate(ends):
-        panel = bottom.add_subfigure(halves[place])
+        panel = canvas.add_subfigure(grid[1, place])
         panel.suptitle(title, size=9)
         row = panel.subplots(1, half, squeeze=False, width_ratios=widths(chosen))[0]
         for ax, (stimulus, share) in zip(row, chosen, strict=True):

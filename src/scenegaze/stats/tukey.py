@@ -13,7 +13,7 @@ _Z = np.arange(-8, 20, _Z_STEP)
 def tukey_p(t: float, means: int, df: float) -> float:
     """The chance that the widest pair among so many equal means reaches this t.
 
-    This is the studentized range's tail at |t|√2. Summing it on a fixed grid is some twenty
+    This is the studentized range's tail at |t|√2. Summing it on a fixed grid is about ten
     times faster than SciPy's adaptive integration, and stays accurate for tiny p.
     """
     spread = 1 / math.sqrt(2 * df)
