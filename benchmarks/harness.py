@@ -26,6 +26,15 @@ class Row:
     against_s: float | None = None
     peak_mb: float | None = None
 
+    def __str__(self):
+        cells = [self.what, f"{self.seconds:.3g}", f"{self.peak_mb:,.0f}" if self.peak_mb else ""]
+        cells += [self.against, "", ""]
+        if self.against_s:
+            ratio = self.against_s / self.seconds
+            verdict = f"{ratio:.1f}× faster" if ratio >= 1 else f"{1 / ratio:.1f}× the time"
+            cells[-2:] = f"{self.against_s:.3g}", verdict
+        return f"| {' | '.join(cells)} |"
+
 
 @dataclass(frozen=True)
 class Bench:
@@ -52,22 +61,14 @@ class Bench:
         """Time a whole process and its workers, with an empty cache unless one is named."""
         with tempfile.TemporaryDirectory(dir=self.folder) as empty, tempfile.TemporaryFile() as log:
             environment = os.environ | {"SCENEGAZE_CACHE": str(cache or empty)}
-            started = time.perf_counter()
-            child = subprocess.Popen(
-                list(map(str, command)), env=environment, stdout=log, stderr=log
+            launcher = sys.executable, "-S", Path(__file__).with_name("launcher.py"), *command
+            done = subprocess.run(
+                list(map(str, launcher)), env=environment, stdout=subprocess.PIPE, stderr=log
             )
-            if hasattr(os, "wait4"):
-                _, status, usage = os.wait4(child.pid, 0)
-                child.returncode = os.waitstatus_to_exitcode(status)
-                peak_mb = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-                cost = Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_mb)
-            else:
-                child.wait()
-                cost = Cost(*[time.perf_counter() - started] * 2)
-            if child.returncode:
+            if done.returncode:
                 log.seek(0)
                 raise RuntimeError(f"{command} failed:\n{log.read().decode(errors='replace')}")
-        return cost
+        return Cost(*map(float, done.stdout.split()))
 
     def command(self, *arguments, cache=None):
         """Time a scenegaze command as a whole process."""

@@ -8,6 +8,7 @@ from scipy import ndimage, optimize, stats
 
 import scenegaze as sg
 from scenegaze import metrics
+from scenegaze.metrics.tally import Tally
 
 AT_FIXATIONS = [metrics.auc, metrics.auc_judd, metrics.auc_borji, metrics.nss, metrics.ig]
 AGAINST_MAPS = [metrics.cc, metrics.sim, metrics.kl, metrics.emd]
@@ -88,6 +89,23 @@ def test_a_weight_is_a_repeat(case):
     for metric in (metrics.auc, metrics.nss, metrics.ig):
         repeated = metric(s, x.repeat(weights), y.repeat(weights))
         assert metric(s, x, y, weights=weights) == pytest.approx(repeated, abs=1e-9)
+
+
+@given(
+    st.sampled_from(["f4", "f8"]),
+    st.sampled_from([1, 3, 41]),
+    st.sampled_from([0, -5, 1e4]),
+    st.booleans(),
+)
+def test_auc_of_a_large_float_map_is_exact(dtype, power, offset, weighted):
+    random = np.random.default_rng(power)
+    s = (random.normal(size=(90, 120)).round(3) ** power / 3.0**power + offset).astype(dtype)
+    x, y = random.uniform(0, 90, (2, 60))
+    weights = random.integers(1, 4, s.size)
+    negatives = s.ravel().repeat(weights) if weighted else s.ravel()
+    tally = Tally(s, weights if weighted else None)
+    found = tally.midway(*[at(s, x, y).astype(dtype)] * 2).mean() / tally.total
+    assert found == pytest.approx(mann_whitney(at(s, x, y), negatives), abs=1e-12)
 
 
 def test_emd_equals_a_linear_program():

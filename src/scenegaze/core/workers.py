@@ -81,15 +81,19 @@ def _in_pool(function: Callable[[T], R], items: Sequence[T], jobs: int, size: in
 
 
 @cache
-def _thread_pools() -> Any:
+def _prepare_process() -> Any:
+    """Done once in each process. Returns the controller of its BLAS threads."""
+    import numpy as np
     from threadpoolctl import ThreadpoolController
 
+    # Having freed one large block, glibc keeps image-sized ones instead of faulting them in anew.
+    np.empty(30_000_000, np.uint8)
     return ThreadpoolController().select(user_api="blas")
 
 
 def _apply(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     # Threaded BLAS sums in another order, which would change the last digits.
-    with _thread_pools().limit(limits=1):
+    with _prepare_process().limit(limits=1):
         return [function(item) for item in items]
 
 

@@ -25,6 +25,8 @@ _LEVELS_PER_KNOT = 4
 # ln f is a sum of ramps with non-negative heights, and so is monotone.
 _RAMPS = np.clip(np.arange(_LEVELS)[:, None] / _LEVELS_PER_KNOT - np.arange(24), 0, 1)
 _SMOOTHNESS = 0.02
+_BENDS = np.diff(np.eye(_RAMPS.shape[1] + 1)[:-1], axis=0)
+_BENDING = _BENDS.T @ _BENDS
 
 
 class Binned:
@@ -120,10 +122,9 @@ def _fit(mass: Array, observed: Array) -> tuple[float, Array]:
         normalizers = mass @ factors.ravel()
         expected = (mass.T @ (1 / normalizers)).reshape(factors.shape) * factors / len(mass)
         gradient = np.append(expected.sum(axis=1) @ _RAMPS, expected.sum(axis=0) @ _LN_BIASES)
-        bends = np.diff(parameters[:-1])
-        gradient[:-1] -= 2 * smoothness * np.diff(np.r_[0, bends, 0])
-        value = np.log(normalizers).mean() - observed @ parameters + smoothness * bends @ bends
-        return value, gradient - observed
+        penalty = smoothness * (_BENDING @ parameters)
+        value = np.log(normalizers).sum() / len(mass) + (penalty - observed) @ parameters
+        return value, gradient + 2 * penalty - observed
 
     bounds = [(0, 4)] * _RAMPS.shape[1] + [(-1, 1)]
     result = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-7)

@@ -4,7 +4,8 @@ import numpy as np
 
 from scenegaze.core.errors import Undefined
 from scenegaze.core.map import Array
-from scenegaze.metrics.surface import Points, Surface, Tally
+from scenegaze.metrics.surface import Points, Surface
+from scenegaze.metrics.tally import Tally
 
 EPSILON = 2.0**-52
 """The MIT code's guard, added to densities."""
@@ -30,15 +31,11 @@ def auc(
     lower = upper = surface.at(fixations)
     if coarse:
         lower, upper = _tenths(surface, lower)
-
-    def outranked(tally: Tally) -> Array:
-        return (tally.below(lower) + tally.below(upper, inclusive=True)) / 2
-
     pool = surface.tally if negatives is None else Tally(surface.at(negatives), negatives.weights)
-    beaten, total = outranked(pool), pool.total
+    beaten, total = pool.midway(lower, upper), pool.total
     if except_for is not None:
         own = Tally(surface.at(except_for), except_for.weights)
-        beaten, total = beaten - outranked(own), total - own.total
+        beaten, total = beaten - own.midway(lower, upper), total - own.total
     if total <= 1e-9 * pool.total:
         raise Undefined("shuffled AUC needs fixations on other scenes")
     return min(1.0, max(0.0, fixations.mean(beaten) / total))

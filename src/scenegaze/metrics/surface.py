@@ -7,7 +7,7 @@ import numpy as np
 
 from scenegaze.core.errors import Undefined
 from scenegaze.core.map import Array, rescale
-from scenegaze.maps.matching import byte_counts
+from scenegaze.metrics.tally import Tally
 
 _BYTES = np.arange(256.0)
 
@@ -29,29 +29,6 @@ class Points:
         """Each fixated pixel once, with the sum of its weights."""
         index, group = np.unique(self.index, return_inverse=True)
         return Points(index, None if self.weights is None else np.bincount(group, self.weights))
-
-
-class Tally:
-    """A set of values, ready to say how much of it lies below a threshold."""
-
-    def __init__(self, values: Array, weights: Array | None = None) -> None:
-        self.cumulative: Array | None = None
-        if values.dtype == np.uint8:
-            self.levels = np.arange(256, dtype=np.uint8)
-            quick = weights is None and values.size > 20_000
-            weights = byte_counts(values) if quick else np.bincount(values.ravel(), weights, 256)
-        elif weights is None:
-            self.levels = np.sort(values, axis=None)
-        else:
-            order = values.argsort()
-            self.levels, weights = values[order], weights[order]
-        if weights is not None:
-            self.cumulative = np.concatenate([[0.0], weights.cumsum()])
-        self.total = float(values.size if self.cumulative is None else self.cumulative[-1])
-
-    def below(self, thresholds: Array, *, inclusive: bool = False) -> Array:
-        place = self.levels.searchsorted(thresholds, "right" if inclusive else "left")
-        return place if self.cumulative is None else self.cumulative[place]
 
 
 def dot(first: Array, second: Array) -> float:
@@ -79,10 +56,7 @@ class Surface:
 
     @cached_property
     def _byte_counts(self) -> Array | None:
-        if self.values.dtype != np.uint8:
-            return None
-        assert self.tally.cumulative is not None
-        return np.diff(self.tally.cumulative)
+        return self.tally.counts if self.values.dtype == np.uint8 else None
 
     @cached_property
     def range(self) -> tuple[float, float]:

@@ -48,6 +48,13 @@ def deep_is_installed() -> bool:
     return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
 
 
+def require_deep(what: str) -> None:
+    if not deep_is_installed():
+        raise InputError(
+            f'{what} needs PyTorch. In the scenegaze folder, install it with: pip install ".[deep]"'
+        )
+
+
 def default_model() -> str:
     return "scenegaze" if deep_is_installed() else "gbvs"
 
@@ -69,17 +76,19 @@ def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "
         return named[model]
     if isinstance(model, str) and model.lower() in MODELS:
         entry = MODELS[model.lower()]
-        if entry.deep and not deep_is_installed():
-            raise InputError(
-                f'The model "{model}" needs PyTorch. In the scenegaze folder, install it with: '
-                'pip install ".[deep]"'
-            )
+        if entry.deep:
+            require_deep(f'The model "{model}"')
         module, _, factory = entry.factory.partition(":")
         return getattr(importlib.import_module(module), factory)(*entry.arguments)
     if Path(model, "rater.safetensors").is_file():  # From `meaning train`.
         from scenegaze.meaning.auto_rater.rater import AutoMeaning
 
         return AutoMeaning(model)
+    if Path(model).suffix == ".safetensors" or Path(model, "weights.safetensors").is_file():
+        require_deep(f'The model "{model}"')
+        from scenegaze.learned.predictor import LearnedModel
+
+        return LearnedModel(model)
     if Path(model).is_dir():
         return MapFolder(model)
     if script := _SCRIPT.fullmatch(str(model)):

@@ -17,6 +17,7 @@ from scenegaze.models.registry import MODELS, Models, deep_is_installed, get_mod
 from scenegaze.pipeline.check import require_plausible
 from scenegaze.pipeline.load import load
 from scenegaze.pipeline.modes import modes_section
+from scenegaze.pipeline.regions import regions_section
 from scenegaze.report import ceiling as ceiling_report
 from scenegaze.report import comparison, data
 from scenegaze.report.blocks import Section
@@ -83,6 +84,13 @@ def run(
         ]
         if evaluation:
             sections += _comparison_sections(study, evaluation, seed, jobs)
+        if len(study.conditions) > 1:
+            weighted = weight_by_duration
+            sections.append(
+                regions_section(
+                    study, predictors, protocol, weight_by_duration=weighted, seed=seed, jobs=jobs
+                )
+            )
         sections.append(
             modes_section(study, settings, scores=evaluation.group_scores if evaluation else None)
         )

@@ -11,6 +11,7 @@ from scenegaze.core.study import Study
 from scenegaze.io.tables import refuse_foreign_table, write_table
 from scenegaze.metrics.protocols import Protocol
 from scenegaze.models.registry import Models
+from scenegaze.pipeline.check import require_plausible
 from scenegaze.report.wording import count, number, percent
 
 
@@ -26,11 +27,12 @@ def score_to_file(
 ) -> tuple[list[str], list[list[str]]]:
     """Write :func:`scenegaze.score`'s table. Return notes, and the rows of a summary."""
     refuse_foreign_table(out, ("stimulus", "model", "metric", "value"))
+    findings = [*study.findings, *require_plausible(study)]
     scores = score(study, models, metrics, protocol=protocol, **options)
     notes = [
         f"The {protocol.summary}s over n stimuli of {len(study.stimuli):,}, under the "
         f"{protocol.name} protocol: {protocol.describe()}.",
-        *(finding.message for finding in study.findings),
+        *(finding.message for finding in findings),
     ]
     for reason, rows in (
         study.fixations["excluded"].drop_nulls().value_counts().sort("excluded").rows()
