@@ -9,6 +9,8 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+from tests.lab import Lab
+
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -87,3 +89,16 @@ def small_study(write_study, tmp_path_factory):
 
     sizes = [(160, 120), (160, 120), (120, 160), (200, 130), (160, 120), (200, 130)]
     return sg.load(write_study(tmp_path_factory.mktemp("study"), sizes))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path / "lab")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's folder, with its results. Do not change its files."""
+    import scenegaze as sg
+
+    return sg.demo(tmp_path_factory.mktemp("demo"), learned=False).folder.parent

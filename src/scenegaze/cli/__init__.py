@@ -17,8 +17,8 @@ app = typer.Typer(
     rich_markup_mode=None,  # Plain help appears in a third of the time.
     pretty_exceptions_enable=False,
 )
-app.add_typer(data.app)
 app.add_typer(study.app)
+app.add_typer(data.app)
 app.add_typer(modes.app)
 app.add_typer(regions.app)
 app.add_typer(storage.app)

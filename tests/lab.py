@@ -2,7 +2,6 @@
 
 import numpy as np
 import polars as pl
-import pytest
 from PIL import Image
 from polars.testing import assert_frame_equal
 
@@ -73,23 +72,3 @@ class Lab:
         assert_frame_equal(
             study.kept.select(self.clean.columns), self.clean, abs_tol=1e-6, rel_tol=0
         )
-
-
-@pytest.fixture
-def lab(tmp_path):
-    return Lab(tmp_path / "lab")
-
-
-@pytest.fixture
-def export(tmp_path):
-    """Write text to a file, and read it as a tracker's export. Findings go to `.findings`."""
-    import scenegaze as sg
-
-    def read(text, name="s01.txt", **options):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode() if isinstance(text, str) else text)
-        read.findings = []
-        return sg.read_exports(path, findings=read.findings, **options)
-
-    return read

@@ -1,0 +1,169 @@
+"""From a study file to a results folder."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+
+import scenegaze as sg
+from scenegaze.analyses import evaluate
+from scenegaze.pipeline import run
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a small run, and the demo's tests cover it."""
+    from scenegaze.report import page
+
+    monkeypatch.setattr(page, "_cached_files", lambda _: {"svg": np.zeros(1, np.uint8)})
+
+
+def test_the_demo_holds_every_analysis(demo):
+    results = demo / "results"
+    page = (results / "report.html").read_text(encoding="utf-8")
+    for title in (
+        "Model comparison",
+        "Unique variance",
+        "Robustness",
+        "Critical regions",
+        "Gallery",
+    ):
+        assert f"<h2>{title}</h2>" in page
+    assert "The observers are simulated" in page
+    assert not re.search(
+        r'(src|href)="(https?:)?//|\b(None|nan)\b', re.sub('base64,[^"]*', "", page)
+    )
+    for link in re.findall(r'href="((?:figures|tables)/[^"]+)"', page):
+        assert (results / link).stat().st_size > 0
+    for svg in (results / "figures").glob("*.svg"):
+        ElementTree.parse(svg)
+        assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF")
+    comparisons = pl.read_csv(results / "tables" / "comparisons.csv")
+    assert (
+        comparisons.height == 2 * 2 * 2 * 2 * 3
+    )  # Conditions, protocols, biases, metrics, models.
+    assert set(comparisons["n"]) == {10}
+    mass = pl.read_csv(results / "tables" / "region_mass.csv").filter(source="humans")
+    planted = dict(mass.group_by("condition").agg(pl.col("mass").mean()).iter_rows())
+    assert planted["inconsistent"] > 2 * planted["consistent"]
+
+
+def test_the_report_works_in_a_browser(demo):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the path")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        events = []
+        page.on("pageerror", events.append)
+        page.on("request", lambda r: r.url.startswith("http") and events.append(r.url))
+        page.goto((demo / "results" / "report.html").as_uri())
+        gallery = page.locator(".gallery").last
+        assert gallery.locator(".row:visible").count() == 10
+        gallery.get_by_text("Next").click()
+        assert gallery.locator("output").inner_text() == "11–20 of 20"
+        gallery.get_by_role("searchbox").fill("ROCKET")
+        assert gallery.locator(".row:visible").count() == 2
+        assert page.evaluate(
+            "[...document.querySelectorAll('figure img')].every(i => i.naturalWidth)"
+        )
+        assert events == []
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_finding_follows_the_data_and_names_stay_text(write_study, tmp_path):
+    path = write_study(tmp_path / "study", [(160, 120)] * 8, extra='name = "<i>x</i>"')
+    models = {"=1+1<b>$": lambda image: -image.mean(axis=2)}
+    report = sg.run(
+        path, tmp_path / "out", models, reference="truth", weight_by_duration=True, seed=7
+    )
+    assert re.match(
+        r"On 8 scenes, truth \(.*\) predicted fixations better than =1\+1", report.findings[0]
+    )
+    page = report.path.read_text(encoding="utf-8")
+    assert "<b>$" not in page
+    assert "<i>x" not in page
+    assert "weighted by their durations" in page
+    assert "(seed 7)" in page
+    assert ",'=1+1" in (tmp_path / "out" / "tables" / "scores.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(
+    ("sizes", "observers", "expected"),
+    [(1, 5, "could not be compared on sAUC"), (3, 1, "no stimulus was seen by two observers")],
+    ids=["one image", "one observer"],
+)
+def test_a_tiny_study_says_what_it_cannot_give(write_study, tmp_path, sizes, observers, expected):
+    path = write_study(tmp_path / "study", [(160, 120)] * sizes, observers)
+    assert expected in sg.run(path, tmp_path / "out", "gbvs").path.read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_without_torch_the_run_says_what_is_missing(small_study, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "deep_is_installed", lambda: False)
+    report = sg.run(small_study, tmp_path, jobs=1)
+    assert 'pip install ".[deep]"' in report.notes[0]
+    models = pl.read_csv(tmp_path / "tables" / "scores.csv")["model"]
+    assert set(models) == {"truth", "gbvs", "aws", "itti-koch"}
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_an_interrupted_run_resumes(write_study, tmp_path, monkeypatch):
+    path = write_study(tmp_path / "study", [(150, 110)] * 5)
+    computed, compute = [], evaluate._Work._compute
+
+    def stop_at_the_third(self, viewing):
+        computed.append(viewing.stimulus.name)
+        if len(computed) == 3:
+            raise KeyboardInterrupt
+        return compute(self, viewing)
+
+    monkeypatch.setattr(evaluate._Work, "_compute", stop_at_the_third)
+    with pytest.raises(KeyboardInterrupt):
+        sg.run(path, tmp_path / "out", "gbvs", jobs=1)
+    assert [p.name for p in tmp_path.iterdir()] == ["study"]
+    sg.run(path, tmp_path / "out", "gbvs", jobs=1)
+    assert computed == ["im0", "im1", "im2", "im2", "im3", "im4"]
+
+    np.save(tmp_path / "study" / "truth" / "im1.npy", np.eye(110, 150))
+    sg.run(path, tmp_path / "out", "gbvs", jobs=1)
+    assert computed[6:] == ["im1"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX process groups")
+def test_ctrl_c_among_workers_leaves_nothing(write_study, tmp_path):
+    images = write_study(tmp_path / "study", [(160, 120)] * 150).parent / "stimuli"
+    command = [
+        sys.executable,
+        "-m",
+        "scenegaze",
+        "predict",
+        images,
+        "--model",
+        "aws",
+        "--jobs",
+        "2",
+    ]
+    with subprocess.Popen(
+        [*command, "--out", tmp_path / "out"],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and len(list(tmp_path.glob(".out*/*"))) < 25:
+            time.sleep(0.02)
+        os.killpg(process.pid, signal.SIGINT)
+        errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert b"Traceback" not in errors
+    assert [p.name for p in tmp_path.iterdir()] == ["study"]

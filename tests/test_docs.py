@@ -1,0 +1,81 @@
+"""The manual's examples run, and all that it names exists."""
+
+import re
+import shlex
+import shutil
+from functools import reduce
+from pathlib import Path
+
+import pytest
+from matplotlib import pyplot
+from typer.main import get_command
+
+import scenegaze as sg
+from scenegaze.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
+IN_THE_DEMO = ("commands", "python", "metrics", "models", "architecture", "critical-regions")
+
+
+def blocks(page):
+    return re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(code):
+    lines = code.replace("\\\n", " ").splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("scenegaze ")]
+
+
+def follow(name, cli):
+    """Run a page's Python and console blocks in order. Returns how many steps that was."""
+    namespace, steps = {}, 0
+    for language, code in blocks(ROOT / "docs" / f"{name}.md"):
+        if language == "python":
+            exec(code, namespace)
+            pyplot.close("all")
+            steps += 1
+        for arguments in commands(code) if language == "console" else ():
+            done = cli(*arguments)
+            assert done.returncode == 0, done.stderr
+            steps += 1
+    return steps
+
+
+@pytest.mark.parametrize("name", IN_THE_DEMO)
+def test_examples_run_in_the_demos_folder(name, demo, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo, tmp_path / "demo", ignore=lambda *_: ["results"]))
+    assert follow(name, cli)
+
+
+def test_the_tutorial_goes_from_exports_to_a_figure(lab, cli, tmp_path, monkeypatch):
+    lab.write_asc()
+    lab.folder.rename(tmp_path / "my-study")
+    monkeypatch.chdir(tmp_path)
+    follow("tutorial", cli)
+    for made in ("check/fixations.png", "results/figures/scores.pdf", "figure3.pdf"):
+        assert (tmp_path / made).stat().st_size > 1000
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_names_and_options_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+    for name in re.findall(r"\bsg((?:\.\w+){1,2})", text):
+        assert reduce(getattr, name[1:].split("."), sg) is not None
+    for arguments in (line for _, code in blocks(page) for line in commands(code)):
+        command = get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[arguments.pop(0)]
+        known = {name for p in command.params for name in (*p.opts, *p.secondary_opts)}
+        assert {word for word in arguments if word.startswith("--")} <= known
+
+
+def test_every_command_is_in_the_manual():
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"(?m)^\| `(\w+)", page)) >= set(get_command(app).commands)
