@@ -76,6 +76,19 @@ class RecordingSettings(Section):
     drop_duplicates: bool = False
 
 
+class RatingsSettings(Section):
+    """The arguments of `scenegaze.meaning.build`."""
+
+    patches: StudyPath
+    ratings: Annotated[tuple[StudyPath, ...], Listed]
+    raters: StudyPath | None = None
+    key: StudyPath | None = None
+    method: Annotated[Literal["spline", "henderson"], Lower] = "spline"
+    screen: bool = True
+    catch_limit: Annotated[float, Field(ge=1, le=6)] = 1.5
+    raters_per_patch: Annotated[int, Field(gt=0)] = 3
+
+
 class StudyFile(Section):
     """The settings of a study. Paths are relative to the file."""
 
@@ -88,12 +101,15 @@ class StudyFile(Section):
     px_per_deg: Positive | None = None
     initial_fixation: Annotated[Literal["drop", "keep"] | None, Lower] = None
     reference: str | None = None
+    regions: StudyPath | None = None
+    region_label: str | None = None
     accept: Annotated[tuple[str, ...], Listed] = ()
     screen: ScreenSettings = ScreenSettings.model_construct()
     columns: ColumnSettings = ColumnSettings.model_construct()
     recording: RecordingSettings = RecordingSettings.model_construct()
     detection: Detection | None = None
     maps: dict[str, StudyPath] = {}
+    ratings: dict[str, RatingsSettings] = {}
 
     def reader_options(self) -> Options:
         columns = {name: source for name, source in vars(self.columns).items() if source}
@@ -113,7 +129,8 @@ def keys(section: Any = StudyFile, prefix: str = "") -> Iterator[str]:
             if isinstance(kind, type) and (
                 issubclass(kind, BaseModel) or dataclasses.is_dataclass(kind)
             ):
-                yield from keys(kind, f"{prefix}{name}.")
+                named = "NAME." if typing.get_origin(field.annotation) is dict else ""
+                yield from keys(kind, f"{prefix}{name}.{named}")
 
 
 def find_study_file(path: str | Path) -> Path:
@@ -162,17 +179,20 @@ def _explain(problem: Any) -> tuple[str, str]:
     key = ".".join(part for part in problem["loc"] if isinstance(part, str))
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         section, _, name = key.rpartition(".")
+        section = "ratings.NAME" if section.startswith("ratings.") else section
         elsewhere = [known for known in keys() if known.rpartition(".")[2] == name]
         if name in elsewhere:
             return key, f'"{name}" belongs above the first [section], not in [{section}].'
         if elsewhere:
-            return key, f'"{name}" belongs in the section [{elsewhere[0].partition(".")[0]}].'
+            return key, f'"{name}" belongs in the section [{elsewhere[0].rpartition(".")[0]}].'
         siblings = [k.rpartition(".")[2] for k in keys() if k.rpartition(".")[0] == section]
         return key, f'there is no key "{key}". {suggest(name, siblings)}'
     if problem["type"] == "missing":
         return key, f'the key "{key}" is missing. Add it.'
     if problem["type"] == "value_error":
         return key, f"{key}: {problem['ctx']['error']}"
+    if problem["type"] in ("model_type", "dict_type") and key.startswith("ratings"):
+        return key, "give ratings a name, as in [ratings.meaning], with their keys below it."
     if problem["type"] in ("model_type", "dict_type", "dataclass_type"):
         return key, f"{key} is a section. Write [{key}] on a line, with its keys below."
     if problem["type"] == "path_type":
@@ -199,6 +219,8 @@ def _conflicts(settings: StudyFile) -> Iterator[tuple[str, str]]:
         yield "px_per_deg", NO_GEOMETRY
     if screen.scale and screen.placement not in ("center", "top-left"):
         yield "screen.scale", 'screen.scale needs screen.placement = "center" or "top-left".'
+    for name in sorted(settings.maps.keys() & settings.ratings.keys()):
+        yield f"maps.{name}", f'"{name}" names both maps and ratings. Rename one.'
     misplaced = [name for name in settings.maps if name in StudyFile.model_fields]
     for name in misplaced:
         yield f"maps.{name}", f'"{name}" belongs above the first [section], not in [maps].'

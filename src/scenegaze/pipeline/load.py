@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -13,12 +13,16 @@ from scenegaze.core.images import fold
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
+from scenegaze.io.regions import with_regions
 from scenegaze.io.stimuli import Pictures, read_pictures
-from scenegaze.io.study_file import StudyFile, find_study_file, read_study_file
+from scenegaze.io.study_file import RatingsSettings, StudyFile, find_study_file, read_study_file
 from scenegaze.io.trackers.common import RESERVED, Options, present, stimulus_stem
 from scenegaze.io.trackers.reading import expand, read_all
 from scenegaze.models.external import MapFolder
-from scenegaze.pipeline.placing import physical_screen, place
+from scenegaze.pipeline.placing import Placed, physical_screen, place
+
+if TYPE_CHECKING:
+    from scenegaze.meaning.building import MeaningMaps
 
 
 def load(path: str | Path, fixations: Any = None) -> Study:
@@ -87,14 +91,11 @@ def _assemble(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     findings += placed.findings
-    stimuli = [
-        Stimulus(
-            *(p.name, p.width, p.height, placed.geometries[p.name], p.file),
-            scene=p.row.get("scene") or "",
-            condition=p.row.get("condition"),
-        )
-        for p in pictures
-    ]
+    stimuli = _stimuli(settings, root, pictures, placed, findings)
+    for name, rated in settings.ratings.items():
+        with noting(findings, "ratings", path):
+            predictors[name] = maps = _meaning_maps(rated, root, stimuli)
+            findings += [replace(f, message=f"{name}: {f.message}") for f in maps.findings]
     study = Study.build(stimuli, placed.fixations, initial_fixation=settings.initial_fixation)
     findings += study.findings
     findings += [
@@ -110,6 +111,53 @@ def _assemble(
         findings=tuple(finding for finding in findings if finding.severity != "error"),
         simulated=settings.simulated,
     )
+
+
+def _stimuli(
+    settings: StudyFile, root: Path, pictures: Pictures, placed: Placed, findings: list[Finding]
+) -> list[Stimulus]:
+    stimuli = [
+        Stimulus(
+            *(p.name, p.width, p.height, placed.geometries[p.name], p.file),
+            scene=p.row.get("scene") or "",
+            condition=p.row.get("condition"),
+        )
+        for p in pictures
+    ]
+    if settings.regions:
+        source, label = root / settings.regions, settings.region_label
+        with noting(findings, "regions", source):
+            stimuli = with_regions(stimuli, source, label=label, placements=placed.placements)
+    return stimuli
+
+
+def load_stimuli(path: str | Path) -> list[Stimulus]:
+    """Read a study's images, geometry and regions, even before it has fixations or ratings."""
+    path, findings = find_study_file(path), list[Finding]()
+    settings, root = (
+        read_study_file(path).model_copy(update={"maps": {}, "ratings": {}}),
+        path.parent,
+    )
+    try:
+        _sources(settings, path, None)
+    except InputError:
+        folder, listed = (p and root / p for p in (settings.stimuli, settings.stimulus_table))
+        pictures = read_pictures(folder, listed)
+        findings += pictures.findings
+        none = pl.DataFrame(schema={"stimulus": str, "x": float, "y": float, "xy_frame": str})
+        stimuli = _stimuli(settings, root, pictures, place(none, pictures, settings), findings)
+    else:  # The exports may be what says where the images lay on the screen.
+        study = _assemble(settings, path, None, findings)
+        stimuli = list(study.stimuli.values()) if study else []
+    raise_errors(findings)
+    return stimuli
+
+
+def _meaning_maps(rated: RatingsSettings, root: Path, stimuli: list[Stimulus]) -> "MeaningMaps":
+    from scenegaze.meaning.building import build
+
+    settings = {k: root / v if isinstance(v, Path) else v for k, v in vars(rated).items()}
+    return build(stimuli, **settings | {"ratings": [root / file for file in rated.ratings]})
 
 
 def reader_options(settings: StudyFile, pictures: Pictures) -> Options:

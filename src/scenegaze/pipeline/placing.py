@@ -21,10 +21,11 @@ class Unplaced(InputError):
 
 @dataclass(frozen=True)
 class Placed:
-    """Fixations in image pixels, and each image's geometry by name."""
+    """Fixations in image pixels, and by name each image's geometry and any known place."""
 
     fixations: pl.DataFrame
     geometries: dict[str, Geometry]
+    placements: dict[str, Placement]
     findings: list[Finding]
 
 
@@ -64,9 +65,11 @@ def place(table: pl.DataFrame, pictures: Pictures, settings: StudyFile) -> Place
             y=(pl.col("y") - pl.col("_top")) / pl.col("_down"),
         ).drop(*names, *keys)
     screen = physical_screen(settings.screen, screen_px)
-    geometries = {}
+    geometries, placements = {}, {}
     for picture in pictures:
         at = usual.get(picture.name) or _placement(picture, settings.screen, {}, screen_px)
+        if at and (screen_px or stated):
+            placements[picture.name] = at
         px_per_deg = picture.row.get("px_per_deg") or settings.px_per_deg
         if px_per_deg:
             geometries[picture.name] = Geometry(px_per_deg)
@@ -75,7 +78,7 @@ def place(table: pl.DataFrame, pictures: Pictures, settings: StudyFile) -> Place
             geometries[picture.name] = Geometry.on_screen(screen, at)
         else:
             raise InputError(f'For "{picture.name}", {NO_GEOMETRY}')
-    return Placed(table, geometries, findings)
+    return Placed(table, geometries, placements, findings)
 
 
 def physical_screen(screen: ScreenSettings, size_px: Size | None) -> Screen | None:
