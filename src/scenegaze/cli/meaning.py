@@ -66,9 +66,9 @@ def _say(result: Any) -> None:
 
 def _stimuli(paths: list[Path]) -> Any:
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
-        from scenegaze.pipeline.meaning import study_stimuli
+        from scenegaze.pipeline.load import load_stimuli
 
-        return study_stimuli(paths[0])
+        return load_stimuli(paths[0])
     return paths
 
 

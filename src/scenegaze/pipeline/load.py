@@ -1,7 +1,7 @@
 """A study file in, a study out."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -134,21 +134,19 @@ def _stimuli(
 def load_stimuli(path: str | Path) -> list[Stimulus]:
     """Read a study's images, geometry and regions, even before it has fixations or ratings."""
     path, findings = find_study_file(path), list[Finding]()
-    settings, root = (
-        read_study_file(path).model_copy(update={"maps": {}, "ratings": {}}),
-        path.parent,
-    )
-    try:
-        _sources(settings, path, None)
-    except InputError:
+    settings = read_study_file(path).model_copy(update={"maps": {}, "ratings": {}})
+    root, recorded = path.parent, False
+    with suppress(InputError):
+        recorded = any(file.exists() for file in expand(settings.fixations, root))
+    if recorded:  # The exports may be what says where the images lay on the screen.
+        study = _assemble(settings, path, None, findings)
+        stimuli = list(study.stimuli.values()) if study else []
+    else:
         folder, listed = (p and root / p for p in (settings.stimuli, settings.stimulus_table))
         pictures = read_pictures(folder, listed)
         findings += pictures.findings
         none = pl.DataFrame(schema={"stimulus": str, "x": float, "y": float, "xy_frame": str})
         stimuli = _stimuli(settings, root, pictures, place(none, pictures, settings), findings)
-    else:  # The exports may be what says where the images lay on the screen.
-        study = _assemble(settings, path, None, findings)
-        stimuli = list(study.stimuli.values()) if study else []
     raise_errors(findings)
     return stimuli
 

@@ -1,17 +1,27 @@
-"""Meaning maps in a study."""
+"""Reports on how meaning maps were made."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from scenegaze.core.files import results_folder
+from scenegaze.core.study import Study
 from scenegaze.meaning.building import MeaningMaps
+from scenegaze.report.blocks import Section
+from scenegaze.report.meaning import meaning_section
+from scenegaze.report.page import write_report
+
+
+def meaning_sections(study: Study) -> list[Section]:
+    """A section for each predictor of the study that is built from ratings."""
+    return [
+        meaning_section(maps, name, simulated=study.simulated)
+        for name, maps in study.predictors.items()
+        if isinstance(maps, MeaningMaps)
+    ]
 
 
 def save_report(maps: MeaningMaps, out: str | Path) -> None:
     """Write ``report.html`` and ``figures/``, on how these maps were made, to the folder `out`."""
-    from scenegaze.report.meaning import meaning_section
-    from scenegaze.report.page import write_report
-
     section = replace(meaning_section(maps), tables={})  # They are saved with the maps.
     with results_folder(out, job="meaning --report", writes=["report.html"]) as folder:
         write_report(

@@ -16,6 +16,7 @@ from scenegaze.metrics.protocols import Protocol, get_protocol
 from scenegaze.models.registry import MODELS, Models, deep_is_installed, get_model, get_models
 from scenegaze.pipeline.check import require_plausible
 from scenegaze.pipeline.load import load
+from scenegaze.pipeline.meaning import meaning_sections
 from scenegaze.pipeline.modes import modes_section
 from scenegaze.pipeline.regions import regions_section
 from scenegaze.report import ceiling as ceiling_report
@@ -84,6 +85,7 @@ def run(
         ]
         if evaluation:
             sections += _comparison_sections(study, evaluation, seed, jobs)
+        sections += meaning_sections(study)
         if len(study.conditions) > 1:
             weighted = weight_by_duration
             sections.append(

@@ -1,5 +1,6 @@
 """The part of a report that says how meaning maps were made."""
 
+import re
 from functools import partial
 
 import polars as pl
@@ -16,7 +17,7 @@ def meaning_section(
     maps: MeaningMaps, name: str = "meaning", *, simulated: bool = False
 ) -> Section:
     """Raters, their agreement and the procedure. `name` starts the figure's and tables' names."""
-    procedure = procedure_of(maps)
+    procedure, stem = procedure_of(maps), re.sub(r"[^\w-]", "_", name)
     source = "model-labelled " if maps.ratings is None else "simulated " if simulated else ""
     caption = (
         f"How the meaning map of {procedure['stimulus'].name} is made from {source}ratings. "
@@ -25,7 +26,7 @@ def meaning_section(
         "(e) The steps from ratings to a smooth surface."
     )
     blocks: list[Block] = [
-        Figure(f"{name}_procedure", caption, partial(draw_procedure, **procedure), SIZE_IN)
+        Figure(f"{stem}_procedure", caption, partial(draw_procedure, **procedure), SIZE_IN)
     ]
     raters = "A model rated each patch from 1 to 6, so the ratings are model-labelled."
     if maps.ratings is not None:
@@ -39,7 +40,7 @@ def meaning_section(
         methods=f"{_patches(maps)} {raters} The ratings were {METHODS[maps.method].description}, "
         "and the scales were averaged.",
         citations=maps.citations,
-        tables={f"{name}_{title}": table for title, table in maps.tables.items()},
+        tables={f"{stem}_{title}": table for title, table in maps.tables.items()},
     )
 
 
