@@ -76,7 +76,7 @@ def test_mass_equals_the_papers_steps_done_plainly(extent):
         for version in versions if extent == "union" else [study.stimuli[name]]:
             (left, top), (right, bottom) = version.regions[0].points
             inside[top:bottom, left:right] = True
-        values = smoothed(name) if source == "humans" else red(study.stimuli[name].pixels())
+        values = smoothed(name) if source == "observers" else red(study.stimuli[name].pixels())
         matched = sg.maps.match_histogram(
             unit_range(values), unit_range(smoothed(versions[0].name))
         )
@@ -99,7 +99,9 @@ def test_a_planted_effect_is_found_in_gaze_and_in_the_predictor_that_sees_it(pro
     section = regions_section(simulated(), [red, green], protocol)
     assert section.tables["region_anova"]["df2"].to_list() == df
     assert section.findings[0].startswith("Simulated observers looked more at the critical region")
-    assert section.findings[0].endswith("rose for red. No reliable change was found for green.")
+    assert section.findings[0].endswith(
+        "rose for red. After Tukey's correction, no reliable change was found for green."
+    )
     assert ("mixed analysis" in section.methods) == (protocol == "pedziwiatr2021")
 
 

@@ -23,7 +23,7 @@ from scenegaze.metrics.truth import Pool
 from scenegaze.models.registry import Models
 from scenegaze.stats.anova import mixed_anova, repeated_anova
 
-HUMANS = "humans"
+OBSERVERS = "observers"
 EXTENTS = {
     "union": "the union of the regions of its versions",
     "enclosing": "the smallest box around the regions of its versions",
@@ -41,7 +41,7 @@ class RegionResults:
     Attributes
     ----------
     mass
-        ``scene``, ``condition``, ``stimulus``, ``source`` (``humans`` or a predictor) and ``mass``:
+        ``scene``, ``condition``, ``stimulus``, ``source`` (``observers`` or a predictor) and ``mass``:
         the mean of the matched map, which runs from 0 to 1, inside the critical region.
     anova, contrasts
         See :class:`scenegaze.stats.Anova`. None with a single scene.
@@ -123,8 +123,10 @@ def critical_regions(
         )
     named = models or study.predictors
     predictors = predictors_for(study, named) if named else {}
-    if HUMANS in predictors:
-        raise InputError(f'"{HUMANS}" names the observers here. Give that predictor another label.')
+    if OBSERVERS in predictors:
+        raise InputError(
+            f'"{OBSERVERS}" names the fixations here. Give that predictor another label.'
+        )
 
     pool, viewings = split(study, weighted=weight_by_duration, center_bias=False)
     scenes, left_out = _complete_scenes(study, viewings)
@@ -245,7 +247,7 @@ def _tables(
     left_out: list[tuple[str, str, str]],
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The masses and the stimuli of the scenes that every source has. Adds to `left_out`."""
-    sources = np.array([HUMANS, *predictors])
+    sources = np.array([OBSERVERS, *predictors])
     known = np.array([np.isfinite(m["mass"]).all(axis=0) for m in measured]).reshape(
         -1, len(sources)
     )

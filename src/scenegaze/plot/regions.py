@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from scenegaze.analyses.regions import EXTENTS, HUMANS, critical_masks
+from scenegaze.analyses.regions import EXTENTS, OBSERVERS, critical_masks
 from scenegaze.core.errors import Undefined, choose
 from scenegaze.core.map import Array
 from scenegaze.core.stimulus import Stimulus
@@ -63,7 +63,7 @@ def _outlined(
 
 def region_mass(
     mass: pl.DataFrame,
-    source: str = HUMANS,
+    source: str = OBSERVERS,
     *,
     contrasts: pl.DataFrame | None = None,
     summary: str = "median",

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from scenegaze.analyses.regions import EXTENTS, HUMANS, RegionResults, critical_masks
+from scenegaze.analyses.regions import EXTENTS, OBSERVERS, RegionResults, critical_masks
 from scenegaze.core.errors import listing
 from scenegaze.plot.regions import PANELS_IN_A_ROW, draw_example, draw_masses
 from scenegaze.plot.style import PAGE_IN
@@ -83,7 +83,7 @@ def _findings(results: RegionResults) -> Iterator[str]:
         for direction, words in (
             ("more", "The predicted mass there rose for"),
             ("less", "The predicted mass there fell for"),
-            ("", "No reliable change was found for"),
+            ("", "After Tukey's correction, no reliable change was found for"),
         ):
             if names := [row["source_a"] for row in predictors if _direction(row) == direction]:
                 sentence += f" {words} {series(names)}."
@@ -186,14 +186,20 @@ def _tests(results: RegionResults) -> Iterator[Block]:
         [[row["source_a"], row["condition_b"], *_contrast_cells(row)] for row in _changes(results)],
     )
     across = results.contrasts.filter(
-        pl.col("condition_a") == pl.col("condition_b"), source_a=HUMANS
+        pl.col("condition_a") == pl.col("condition_b"), source_a=OBSERVERS
     )
     if across.height:
         yield Table(
-            "Humans minus each predictor within a condition, with the same correction.",
+            "Observers minus each predictor within a condition, with the same correction.",
             ["Predictor", "Condition", *columns],
             [[r["source_b"], r["condition_b"], *_contrast_cells(r)] for r in across.to_dicts()],
         )
+
+
+def _bf01(ln_bf: float | None) -> str:
+    if ln_bf is not None and ln_bf > math.log(100):
+        return "< 0.01"
+    return bayes_factor(ln_bf and -ln_bf)
 
 
 def _checks(results: RegionResults) -> Iterator[Block]:
@@ -210,9 +216,7 @@ def _checks(results: RegionResults) -> Iterator[Block]:
             means = number(first, digits), number(second, digits)
             change = interval(difference, low, high, digits)
             test = f"{row['n']:,}", number(row["t"]), p_value(row["p"])
-            rows.append(
-                [label, *means, change, *test, bayes_factor(row["ln_bf"] and -row["ln_bf"])]
-            )
+            rows.append([label, *means, change, *test, _bf01(row["ln_bf"])])
     yield Table(
         "More fixations or a larger object in one condition could explain a greater mass. Means, "
         "and paired t-tests with 95% intervals. BF01 is the JZS Bayes factor in favor of no "
