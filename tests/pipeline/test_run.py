@@ -51,7 +51,7 @@ def test_the_demo_holds_every_analysis(demo):
         comparisons.height == 2 * 2 * 2 * 2 * 3
     )  # Conditions, protocols, biases, metrics, models.
     assert set(comparisons["n"]) == {10}
-    mass = pl.read_csv(results / "tables" / "region_mass.csv").filter(source="humans")
+    mass = pl.read_csv(results / "tables" / "region_mass.csv").filter(source="observers")
     planted = dict(mass.group_by("condition").agg(pl.col("mass").mean()).iter_rows())
     assert planted["inconsistent"] > 2 * planted["consistent"]
 

@@ -41,8 +41,8 @@ class RegionResults:
     Attributes
     ----------
     mass
-        ``scene``, ``condition``, ``stimulus``, ``source`` (``observers`` or a predictor) and ``mass``:
-        the mean of the matched map, which runs from 0 to 1, inside the critical region.
+        ``scene``, ``condition``, ``stimulus``, ``source`` (``observers`` or a predictor) and
+        ``mass``: the mean of the matched map, which runs from 0 to 1, inside the critical region.
     anova, contrasts
         See :class:`scenegaze.stats.Anova`. None with a single scene.
     stimuli
