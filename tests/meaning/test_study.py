@@ -60,4 +60,5 @@ def test_cut_reads_conditions_and_regions_before_there_is_any_data(cli, scenes, 
     street = pl.read_csv(tmp_path / "patches/patches.csv").filter(stimulus="street")
     assert set(street["diameter_px"]) == {30, 70}
     own = street.filter(pl.col("patch").str.starts_with("street"))["patch"]
-    assert own.to_list() == ["street_fine_1", "street_coarse_1"]
+    # Fine centers start at (3.5, 4.5), 16 px apart; coarse ones at (5.5, 4.5), 27 px apart.
+    assert own.to_list() == ["street_fine_1", *(f"street_coarse_{n}" for n in (1, 2, 6))]

@@ -154,8 +154,9 @@ def load_stimuli(path: str | Path) -> list[Stimulus]:
 def _meaning_maps(rated: RatingsSettings, root: Path, stimuli: list[Stimulus]) -> "MeaningMaps":
     from scenegaze.meaning.building import build
 
-    settings = {k: root / v if isinstance(v, Path) else v for k, v in vars(rated).items()}
-    return build(stimuli, **settings | {"ratings": [root / file for file in rated.ratings]})
+    given: dict[str, Any] = {k: root / v if isinstance(v, Path) else v for k, v in rated}
+    given["ratings"] = [root / file for file in rated.ratings]
+    return build(stimuli, **given)
 
 
 def reader_options(settings: StudyFile, pictures: Pictures) -> Options:
