@@ -15,7 +15,15 @@ from scenegaze.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
-IN_THE_DEMO = ("commands", "python", "metrics", "models", "architecture", "critical-regions")
+IN_THE_DEMO = (
+    "commands",
+    "python",
+    "metrics",
+    "models",
+    "architecture",
+    "critical-regions",
+    "focal-ambient",
+)
 
 
 def blocks(page):

@@ -173,6 +173,6 @@ def test_the_section_becomes_a_page_with_both_figures(tmp_path, scenes, conditio
     section = regions_section(simulated(scenes, conditions=conditions), red)
     write_report(tmp_path, "Title", "", [section], jobs=1)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert {path.stem for path in tmp_path.glob("figures/*")} == {"region-example", "region-mass"}
+    assert {path.stem for path in tmp_path.glob("figures/*")} == {"region_example", "region_mass"}
     assert ("One scene allows no test" in page) == (scenes == 1)
     assert "<second>" not in page

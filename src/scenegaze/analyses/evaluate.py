@@ -10,11 +10,11 @@ import polars as pl
 
 from scenegaze.analyses import score
 from scenegaze.analyses.compare import pairs
-from scenegaze.analyses.viewings import Viewing, job_limit, split, tidy
+from scenegaze.analyses.viewings import Viewing, split, tidy
 from scenegaze.core import cache, workers
 from scenegaze.core.errors import InputError, Undefined, listing
 from scenegaze.core.map import Array, Map, rescale
-from scenegaze.core.predictor import Predictor
+from scenegaze.core.predictor import Predictor, make_ready
 from scenegaze.core.study import Study
 from scenegaze.maps import pictures
 from scenegaze.metrics import distribution
@@ -119,7 +119,7 @@ def evaluate(
         cache.code_digest(), study.digest, protocols, compared, by, weight_by_duration, tile_px
     )
     work = _Work(pool, predictors, protocols, compared, tile_px, key)
-    limit = job_limit(predictors.values())
+    limit = make_ready(predictors, [viewing.stimulus for viewing in viewings], jobs)
     results = workers.each(work.cached, viewings, jobs=jobs, max_jobs=limit, label="Scoring")
     scores, semipartials, groups, evidence, strips = [], [], [], [], {}
     for viewing, result in zip(viewings, results, strict=True):

@@ -9,11 +9,11 @@ import polars as pl
 
 from scenegaze.analyses.paired_tests import paired_tests
 from scenegaze.analyses.score import predictors_for
-from scenegaze.analyses.viewings import Viewing, job_limit, split
+from scenegaze.analyses.viewings import Viewing, split
 from scenegaze.core import cache, workers
 from scenegaze.core.errors import InputError, Undefined, choose, listing
 from scenegaze.core.map import Array
-from scenegaze.core.predictor import Predictor
+from scenegaze.core.predictor import Predictor, make_ready
 from scenegaze.core.region import union
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
@@ -131,7 +131,7 @@ def critical_regions(
     pool, viewings = split(study, weighted=weight_by_duration, center_bias=False)
     scenes, left_out = _complete_scenes(study, viewings)
     measure = partial(_measure, pool, predictors, replace(protocol, matched=True), extent)
-    limit = job_limit(predictors.values())
+    limit = make_ready(predictors, [v.stimulus for scene in scenes for v in scene], jobs)
     measured = workers.each(measure, scenes, jobs=jobs, max_jobs=limit, label="Measuring regions")
     mass, stimuli = _tables(scenes, list(measured), list(predictors), left_out)
     if mass.is_empty():

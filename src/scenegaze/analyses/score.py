@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scenegaze.analyses.viewings import Viewing, job_limit, split, tidy
+from scenegaze.analyses.viewings import Viewing, split, tidy
 from scenegaze.core import workers
 from scenegaze.core.errors import InputError, Undefined, listing
 from scenegaze.core.map import Array, Map
-from scenegaze.core.predictor import Predictor
+from scenegaze.core.predictor import Predictor, make_ready
 from scenegaze.core.study import Study
 from scenegaze.maps.resizing import resize
 from scenegaze.metrics import fitted
@@ -83,7 +83,8 @@ def score(
     viewings = [v for v in viewings if any(p.covers(v.stimulus) for p in predictors.values())]
 
     scorer = _Scorer(pool, predictors, metrics, protocol, len(by), center_bias, metric_maps)
-    each = partial(workers.each, items=viewings, jobs=jobs, max_jobs=job_limit(predictors.values()))
+    limit = make_ready(predictors, [viewing.stimulus for viewing in viewings], jobs)
+    each = partial(workers.each, items=viewings, jobs=jobs, max_jobs=limit)
     if metric_maps and "sauc" in metrics:
         for densities in each(scorer.coarse_densities, label="Averaging densities"):
             for name, density in densities.items():

@@ -1,6 +1,6 @@
 """A study cut into per-image pieces of work, and the tidy table that their scores return to."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,6 @@ import polars as pl
 
 from scenegaze.core.errors import InputError, suggest
 from scenegaze.core.map import Array
-from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
 from scenegaze.maps.center_bias import CenterBias
@@ -100,11 +99,6 @@ def split(
         baseline = baseline if baseline and baseline[0] is not s else None
         viewings.append(Viewing(s, rows[s.name], scenes[s.scene], baseline, groups[s.name]))
     return Pool(gaze, fitted), viewings
-
-
-def job_limit(predictors: Iterable[Predictor]) -> int | None:
-    """The most processes that all of these predictors allow."""
-    return min((p.max_jobs for p in predictors if p.max_jobs), default=None)
 
 
 def tidy(study: Study, rows: Iterator[Any] | Sequence[Any], schema: dict[str, Any]) -> pl.DataFrame:

@@ -8,12 +8,9 @@ from typer import Argument, Option
 
 import scenegaze as sg
 from scenegaze.cli.options import Jobs, OutFolder, OutTable, Seed
+from scenegaze.cli.printing import print_report
 
 app = typer.Typer()
-
-
-def print_report(report: "sg.Report") -> None:
-    typer.echo("\n".join([*(f"- {finding}" for finding in report.findings), f"Open {report.path}"]))
 
 
 @app.command()

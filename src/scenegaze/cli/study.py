@@ -1,6 +1,5 @@
 """Commands that score and compare models."""
 
-from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ from typer import Option
 
 import scenegaze as sg
 from scenegaze.cli.options import Cluster, Images, Jobs, OutFolder, OutTable, Seed, StudyPath
+from scenegaze.cli.printing import print_report, print_rows
 
 if TYPE_CHECKING:
     from scenegaze.metrics.protocols import Protocol
@@ -51,18 +51,6 @@ def _protocol(name: str, sigma_deg: float | None, cycles: float | None) -> "Prot
     return get_protocol(name).smoothing(sigma_deg=sigma_deg, cycles=cycles)
 
 
-def _print_rows(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(cell.ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip())
-
-
-def _print_report(report: "sg.Report") -> None:
-    for finding in report.findings:
-        typer.echo(f"- {finding}")
-    typer.echo("\n".join([*report.notes, f"Open {report.path}"]))
-
-
 @app.command()
 def demo(
     out: OutFolder,
@@ -70,7 +58,7 @@ def demo(
     jobs: Jobs = None,
 ) -> None:
     """Write a small study with simulated observers, and run it."""
-    _print_report(sg.demo(out, learned=learned, jobs=jobs))
+    print_report(sg.demo(out, learned=learned, jobs=jobs))
 
 
 @app.command()
@@ -104,7 +92,7 @@ def run(
             seed=seed,
             jobs=jobs,
         )
-    _print_report(report)
+    print_report(report)
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -152,7 +140,7 @@ def score(
             with_ceiling=ceiling,
             jobs=jobs,
         )
-    _print_rows(summary)
+    print_rows(summary)
     typer.echo("\n".join([*notes, f"Wrote {out}"]))
 
 
@@ -193,4 +181,4 @@ def list_choices() -> None:
     """List the models, metrics and protocols."""
     for kind, choices in sg.available().items():
         typer.echo(f"{kind.capitalize()}:")
-        _print_rows([("", name, summary) for name, summary in choices.items()])
+        print_rows([("", name, summary) for name, summary in choices.items()])

@@ -108,6 +108,10 @@ def progress(steps: Iterable[T], total: int, label: str) -> Iterator[T]:
     return iter(track(steps, escape(label), total, console=Console(stderr=True), transient=True))
 
 
+def on_cluster() -> bool:
+    return _on_cluster.get()
+
+
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
     """Run the per-image work inside this block on the Dask scheduler at `address`, if any.

@@ -77,8 +77,8 @@ def write_demo_study(out: str | Path) -> Path:
             interest = 3 / np.arange(1.0, len(points) + 1)
             for condition, attraction in _CONDITIONS.items():
                 name, image = f"{scene_name}_{condition}", _photograph(file)
-                if condition == "inconsistent":
-                    _paste_stranger(image, scene_name, (left, top))
+                stranger = "astronaut" if scene_name == "cat" else "cat"
+                _paste(image, scene_name if condition == "consistent" else stranger, (left, top))
                 image.save(folder / "stimuli" / f"{name}.jpg", quality=92)
                 stimuli.append((name, scene_name, condition))
                 regions.append((name, left, top, left + _OBJECT_PX, top + _OBJECT_PX))
@@ -86,7 +86,8 @@ def write_demo_study(out: str | Path) -> Path:
                 fixations.append(viewed.insert_column(1, pl.lit(name).alias("stimulus")))
                 # Raters see each patch alone, so a misplaced object means no more to them.
                 patches.append(_patches(name, points[:-1], interest[:-1]))
-        placed = pl.concat(patches)
+        blanks = pl.DataFrame({"patch": ["catch_1", "catch_2"], "scale": "fine", "meaning": -9.0})
+        placed = pl.concat([*patches, blanks], how="diagonal")
         tables = {
             "stimuli": pl.DataFrame(stimuli, ["stimulus", "scene", "condition"], orient="row"),
             "regions": pl.DataFrame(
@@ -108,15 +109,15 @@ def _photograph(name: str) -> Image.Image:
         return ImageOps.fit(image.convert("RGB"), tuple(_SIZE.tolist()), centering=(0.5, 0.1))
 
 
-def _paste_stranger(image: Image.Image, scene_name: str, corner: tuple[int, int]) -> None:
-    """Put the cat's eye where it does not belong; the cat gets the astronaut's face."""
-    file, _, points = _SCENES["astronaut" if scene_name == "cat" else "cat"]
-    x, y = _SIZE * points[0] / 100
+def _paste(image: Image.Image, source: str, corner: tuple[int, int]) -> None:
+    """Put in a round piece of the `source` scene, from around its second point of interest."""
+    file, _, points = _SCENES[source]
+    x, y = _SIZE * points[1] / 100
     size = _OBJECT_PX, _OBJECT_PX
-    stranger = _photograph(file).resize(size, box=(x - 56, y - 56, x + 56, y + 56))
+    piece = _photograph(file).resize(size, box=(x - 56, y - 56, x + 56, y + 56))
     mask = Image.new("L", size)
     ImageDraw.Draw(mask).circle((_OBJECT_PX / 2, _OBJECT_PX / 2), _OBJECT_PX / 2 - 5, 255)
-    image.paste(stranger, corner, mask.filter(ImageFilter.GaussianBlur(2)))
+    image.paste(piece, corner, mask.filter(ImageFilter.GaussianBlur(2)))
 
 
 def _simulate_viewing(points: Array, interest: Array, random: np.random.Generator) -> pl.DataFrame:
@@ -159,6 +160,7 @@ def _simulate_ratings(patches: pl.DataFrame, random: np.random.Generator) -> pl.
             rater=pl.lit(f"simulated{rater}"),
             patch="patch",
             rating=pl.Series(random.normal(patches["meaning"], 1.1).round().clip(1, 6).astype(int)),
+            complete=1,
         )
         for rater in range(1, _RATERS + 1)
     )

@@ -12,7 +12,7 @@ from scenegaze.core.errors import InputError
 from scenegaze.core.files import results_folder
 from scenegaze.core.images import by_stem, files_by_stem
 from scenegaze.core.map import Array, Map
-from scenegaze.core.predictor import Predictor
+from scenegaze.core.predictor import Predictor, make_ready
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.maps import pictures
 from scenegaze.models.registry import Model, default_model, get_model
@@ -76,8 +76,8 @@ def predict_files(
     names = [stimulus.name + suffix for stimulus in stimuli for suffix in suffixes]
     with results_folder(out, job="predict", writes=names, accumulate=True) as folder:
         write = partial(_write, predictor, center_bias, format == "npy", folder)
-        label = "Predicting"
-        results = workers.each(write, stimuli, jobs=jobs, max_jobs=predictor.max_jobs, label=label)
+        limit = make_ready({"the model": predictor}, stimuli, jobs)
+        results = workers.each(write, stimuli, jobs=jobs, max_jobs=limit, label="Predicting")
         return sum(1 for _ in results)
 
 

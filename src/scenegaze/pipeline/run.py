@@ -67,7 +67,7 @@ def run(
         study = study if isinstance(study, Study) else load(study)
         findings = [*study.findings, *require_plausible(study)]
         reference = reference or study.reference
-        predictors, notes = _predictors(study, models, reference)
+        predictors, notes = _predictors(study, models, reference, jobs)
         settings = ModeSettings(seed=seed)
         evaluation = None
         if predictors:
@@ -103,7 +103,7 @@ def run(
 
 
 def _predictors(
-    study: Study, models: "Models | None", reference: str | None
+    study: Study, models: "Models | None", reference: str | None, jobs: int | None
 ) -> tuple[dict[str, Predictor], list[Finding]]:
     """The study's own predictors and the models, with a note on any default that is missing."""
     chosen, notes = dict(study.predictors), []
@@ -122,7 +122,7 @@ def _predictors(
         for name in LEARNED if deep_is_installed() else ():
             try:  # A backbone that cannot be downloaded should not cost the whole run.
                 predictor = get_model(name, study.predictors)
-                predictor.predict(first_image, center_bias=False)
+                predictor.precompute(first_image, jobs)
                 chosen[name] = predictor
             except InputError as error:
                 notes.append(f"The model {name} was left out. {error}")

@@ -59,7 +59,7 @@ def paired(
             ax.hlines(center, index - 0.17, index + 0.17, color=INK, linewidth=1.4, zorder=4)
         if low is not None and high is not None:
             ax.vlines(index, low, high, color=INK, linewidth=1.8, zorder=4)
-    crowded = sum(len(label) for label in labels) > 36
+    crowded = len(labels) * max(map(len, labels)) > 40
     slant: dict[str, Any] = (
         {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     )
@@ -86,7 +86,7 @@ def _draw_brackets(ax: "Axes", brackets: Sequence[tuple[int, int, float | None]]
         ax.annotate(
             stars(p),
             ((left + right) / 2, y),
-            (0, -1.5 if starred else 2),
+            (0, -0.5 if starred else 2),
             textcoords="offset points",
             ha="center",
             fontsize="medium" if starred else "small",

@@ -105,7 +105,7 @@ def ceiling_section(
         "means over stimuli."
     )
     tables = {"information_gain": explained, "gold_standard": gold.scores, "observers": curve}
-    return Section(TITLE, blocks, findings, methods, [citations.KUMMERER_2015], tables)
+    return Section(TITLE, blocks, findings[:1], methods, [citations.KUMMERER_2015], tables)
 
 
 def _failures(evaluation: Evaluation, gold: Ceiling, simulated: bool) -> list[Block]:

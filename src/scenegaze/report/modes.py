@@ -256,7 +256,7 @@ def _labels(results: ModeResults) -> Iterator[Block]:
         )
     amplitudes = results.study.kept.select("amplitude_deg")
     yield Figure(
-        "mode-labels",
+        "mode_labels",
         f"Left: saccade amplitudes, divided at {threshold_deg:.3g}°. Right: the classes that other "
         "thresholds would give.",
         partial(
@@ -276,7 +276,7 @@ def _space(results: ModeResults) -> Iterator[Block]:
     yield Heading("Where each mode falls")
     sigma_deg = results.settings.sigma_deg
     yield Figure(
-        "mode-maps",
+        "mode_maps",
         "Images at evenly spaced ranks of focalness, with their ambient and focal maps. Each map "
         "is scaled to its own peak.",
         partial(pictures.draw_maps, examples, _fixations_on(results, examples), sigma_deg),
@@ -284,7 +284,7 @@ def _space(results: ModeResults) -> Iterator[Block]:
     )
     aspect = results.study.stimulus_table.select((pl.col("height") / pl.col("width")).median())
     yield Figure(
-        "mode-mean-maps",
+        "mode_mean_maps",
         "Mean maps over all images, with their horizontal and vertical marginals. Grey lines are "
         "the marginals of all fixations.",
         partial(pictures.draw_mean_maps, results.mean_maps, aspect.item()),
@@ -300,7 +300,7 @@ def _space(results: ModeResults) -> Iterator[Block]:
         ],
     )
     yield Figure(
-        "mode-spread",
+        "mode_spread",
         "How far fixations spread, with a dot for each image and boxes for the quartiles. Top: "
         "focal against ambient fixations. Bottom: all fixations, by the class of their image.",
         partial(charts.draw_spread, tables["mode_spread"]),
@@ -339,7 +339,7 @@ def _time(results: ModeResults) -> Iterator[Block]:
         yield f"The share of focal fixations was {first}, and {last}."
     with_k = "k" in courses[0]["measure"]
     yield Figure(
-        "mode-time-course",
+        "mode_time_course",
         "Means over observers, with 95% intervals. Steps with under a quarter of the most trials "
         "are not shown." + (_K_CAUTION if with_k else ""),
         partial(charts.draw_time_courses, courses),
@@ -347,7 +347,7 @@ def _time(results: ModeResults) -> Iterator[Block]:
     )
     examples = _spaced(results, 3)
     yield Figure(
-        "mode-scanpaths",
+        "mode_scanpaths",
         "The first observer's scanpath on images at evenly spaced ranks of focalness.",
         partial(pictures.draw_scanpaths, examples, _fixations_on(results, examples)),
         _size_in(examples, 1, 2.0),
@@ -362,7 +362,7 @@ def _scores(results: ModeResults) -> Iterator[Block]:
     metrics = tests["metric"].unique(maintain_order=True).to_list()
     shown = metrics[:_MOST_PANELS]
     yield Figure(
-        "mode-scores",
+        "mode_scores",
         "Each predictor's mean score on focal and on ambient fixations.",
         partial(charts.draw_scores, tests, shown),
         (min(PAGE_IN, 1.2 + 2.4 * len(shown)), 0.9 + 0.25 * tests.height / len(metrics)),

@@ -130,7 +130,7 @@ def _overview(results: RegionResults) -> Iterator[Block]:
     width_in = min(PAGE_IN, 2.7 * len(scene))
     panel_in = width_in / len(scene) * min(1.5, scene[0].height / scene[0].width)
     yield Figure(
-        "region-example",
+        "region_example",
         f"The scene {scene[0].scene} in each condition, with the critical region in yellow and "
         f"the {'simulated ' * study.simulated}observers' fixations as dots.",
         partial(draw_example, versions),
@@ -143,7 +143,7 @@ def _masses(results: RegionResults, seed: int) -> Iterator[Block]:
     rows = math.ceil(sources / PANELS_IN_A_ROW)
     stars = " Stars are Tukey's p: * ≤ .05, ** ≤ .01, *** ≤ .001."
     yield Figure(
-        "region-mass",
+        "region_mass",
         "Each source's mass in the critical region, over the region's area. Grey lines join the "
         f"versions of a scene, and black bars are {summary}s with 95% intervals."
         + (stars if results.contrasts is not None else ""),

@@ -47,11 +47,12 @@ def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Sect
         rows = list(table.iter_rows(named=True))
         blocks += [Heading(f"Condition: {condition}")] if condition else []
         if evaluation.reference is not None and (clauses := list(_unique_clauses(rows))):
-            sentence = f"by semi-partial correlation, {evaluation.reference} explained "
+            sentence = f"by semi-partial correlation, {evaluation.reference} "
             findings.append(
-                opening(condition, f"{sentence}{'; '.join(clauses)}.")
+                opening(condition, f"{sentence}{'; it '.join(clauses)}.")
                 + _caveat(rows, within(shared, condition))
             )
+            blocks.append(findings[-1])
         blocks.append(
             Table(
                 "Mean semi-partial correlations with 95% intervals, and paired t-tests.",
@@ -76,7 +77,7 @@ def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Sect
     return Section(
         "Unique variance",
         blocks,
-        findings,
+        findings[:1],
         "For each pair we took each map's semi-partial correlation with the fixation map, "
         "controlling for the other map, and compared the two by a paired t-test over scenes.",
         tables={"semipartials": evaluation.semipartials, "unique_variance": tests},
@@ -84,16 +85,13 @@ def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Sect
 
 
 def _unique_clauses(rows: Sequence[Row]) -> Iterator[str]:
-    subject = " unique variance"
     for direction, words in (
-        (-1, "more{} than"),
-        (1, "less{} than"),
-        (0, "no significantly different{} from"),
+        (-1, "explained more unique variance than"),
+        (1, "explained less unique variance than"),
+        (0, "did not differ significantly from"),
     ):
         if models := [row["model"] for row in rows if direction_of(row) == direction]:
-            noun = subject or (" amount" if direction == 0 else "")
-            yield f"{words.format(noun)} {series(models)}"
-            subject = ""
+            yield f"{words} {series(models)}"
 
 
 def _caveat(rows: Sequence[Row], shared: pl.DataFrame) -> str:

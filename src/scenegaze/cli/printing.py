@@ -1,0 +1,18 @@
+"""What several commands print."""
+
+from collections.abc import Sequence
+
+import typer
+
+import scenegaze as sg
+
+
+def print_rows(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(cell.ljust(w) for cell, w in zip(row, widths, strict=True)).rstrip())
+
+
+def print_report(report: "sg.Report") -> None:
+    findings = (f"- {finding}" for finding in report.findings)
+    typer.echo("\n".join([*findings, *report.notes, f"Open {report.path}"]))
