@@ -131,6 +131,19 @@ def test_silent_mistakes_stop_the_work_unless_accepted(lab, code):
     assert (code, "warning") in [(f.code, f.severity) for f in findings]
 
 
+def test_onsets_in_seconds_beside_durations_in_milliseconds(lab):
+    table = lab.clean.with_columns(pl.col("onset_ms") / 1000)
+    with pytest.raises(sg.InputError, match="onset_s"):
+        require_plausible(sg.load(lab.study(table=table)))
+    lab.assert_clean(sg.load(lab.study(table=table.rename({"onset_ms": "onset_s"}))))
+
+
+def test_init_on_a_table_whose_other_columns_recall_other_files(lab):
+    table = lab.clean.rename({"observer": "participant", "x": "fix_x", "y": "fix_y"})
+    table.with_columns(region=pl.lit("sky"), fixation_count=12).write_csv(lab.folder / "gaze.csv")
+    lab.assert_clean(sg.load(sg.init(lab.folder, px_per_deg=12)))
+
+
 def test_the_suggested_cures_work(lab):
     cures = {
         "swapped": '[columns]\nx = "y"\ny = "x"',

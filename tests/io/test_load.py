@@ -26,6 +26,16 @@ def test_a_folder_a_frame_and_a_mapping(lab):
         lab.assert_clean(sg.load(path, frame))
 
 
+def test_images_of_one_name_in_two_folders_are_not_merged(lab):
+    def from_folder(choice):
+        return lab.clean.with_columns(stimulus=pl.format("{}/{}.png", choice, "stimulus"))
+
+    with pytest.raises(sg.InputError, match=r'(true|false)/beach.png.*as the image "beach"'):
+        sg.load(lab.study(table=from_folder(pl.col("onset_ms") > 900)))
+    study = sg.load(lab.study(table=from_folder("observer")))
+    assert (study.findings[0].code, study.findings[0].severity) == ("namesakes", "warning")
+
+
 def test_screen_size_and_distance(lab):
     path = lab.study(
         SCREEN + 'width_cm = 40\ndistance_cm = 60\nplacement = "center"\nscale = 2\n'
@@ -152,6 +162,7 @@ BAD_SETTINGS = {
     "key below a section": (SCREEN + GEOMETRY, '"px_per_deg" belongs above'),
     "key below the maps": (GEOMETRY + '[maps]\nreference = "a"', '"reference" belongs above'),
     "key outside its section": (GEOMETRY + "distance_cm = 60", r"in the section \[screen\]"),
+    "unknown baseline": (GEOMETRY + 'baseline = "a"', 'baseline "a" is no condition'),
     "no geometry": ("", "geometry is missing"),
     "two geometries": (GEOMETRY + SCREEN + "width_cm = 4\ndistance_cm = 6", "not both"),
     "negative": ("px_per_deg = -1", "line 3: px_per_deg should be greater than 0"),
@@ -207,6 +218,23 @@ def test_the_stimulus_table_gives_order_scenes_and_conditions(lab):
     assert list(study.stimuli) == ["tower", "lake", "beach", "kitchen", "street"]
     assert study.conditions == ("Same", "odd")
     assert not study.stimuli["lake"].has_pixels
+
+
+BASELINES = {
+    "the first scene lacks one": ("beach,1,odd\nkitchen,2,plain\nstreet,2,odd", "", "plain"),
+    "a usual name": ("beach,1,Inconsistent\nkitchen,1,Consistent", "", "Consistent"),
+    "stated": ("beach,1,consistent\nkitchen,1,Odd", 'baseline = "odd"', "Odd"),
+}
+
+
+@pytest.mark.parametrize("case", BASELINES)
+def test_the_baseline_condition(lab, case):
+    rows, key, expected = BASELINES[case]
+    (lab.folder / "s.csv").write_text(f"stimulus,scene,condition\n{rows}\n")
+    study = sg.load(lab.study(f'{GEOMETRY}stimulus_table = "s.csv"\n{key}'))
+    assert study.conditions[0] == study.select(["kitchen", "beach"]).conditions[0] == expected
+    notes = [finding.message for finding in study.findings if finding.code == "baseline"]
+    assert [f'is "{expected}"' in note for note in notes] == ([] if key else [True])
 
 
 def test_every_key_is_documented():

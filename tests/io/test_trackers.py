@@ -203,6 +203,16 @@ def test_blinks(export, name):
     ]
 
 
+@pytest.mark.parametrize(
+    ("starts", "onsets"),
+    [((7, 700), [-493, 200]), ((-493, 200), [-493, 200]), ((300, 450), [300, 450])],
+    ids=["from the trial", "from the period", "from the period, the first fixation hidden"],
+)
+def test_data_viewer_onsets_count_from_the_interest_period(export, starts, onsets):
+    report = DATA_VIEWER.replace("\t450\t", "\t{}\t").replace("\t700\t", "\t{}\t")
+    assert export(report.format(*starts))["onset_ms"].to_list() == onsets
+
+
 def test_asc_flags_places_and_eyes(export):
     table = export(ASC)
     assert table["excluded"].to_list() == [BEFORE, None, None, AFTER, None]
@@ -252,6 +262,7 @@ REFUSED = {
     "broken fixation": (ASC.replace("-20.5", "-2x"), "line 11.*not a whole fixation"),
     "joined recordings": (ASC + ASC, "line 25.*clock starts again"),
     "cut table": (PRO_LAB[:-12], "line 10.*cut off"),
+    "mistyped row": (PRO_LAB.replace("Fixation\t150", "Fixaton\t150"), 'line 9.*"Fixaton"'),
     "cut SMI file": (SMI[:-14], "line 17.*cut off"),
     "fractions of an unknown screen": (GAZEPOINT, "--screen"),
     "metrics": ("Recording\tTOI\tNumber_of_fixations\nR\tx\t3\n", "Metrics export.*Data export"),

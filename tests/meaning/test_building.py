@@ -133,6 +133,42 @@ def test_images_of_another_size_are_refused(scenes, patches, ratings, size, stat
         sg.meaning.build(scenes, table, ratings)
 
 
+def test_patches_that_are_numbered_within_each_image_are_refused(scenes, patches, ratings):
+    unnamed = pl.col("patch").str.replace("kitchen_|street_", "")
+    table = pl.read_csv(patches / "patches.csv").drop("image_size").with_columns(unnamed)
+    with pytest.raises(sg.InputError, match=r'"fine_1", for several stimuli'):
+        sg.meaning.build(scenes, table, ratings.with_columns(unnamed))
+
+
+def test_a_note_under_the_patches_is_no_catch_patch(scenes, patches, ratings):
+    with (patches / "patches.csv").open("a") as file:
+        file.write("Checked in March\n")
+    with pytest.raises(sg.InputError, match=r"patches.csv, line 74.*a note"):
+        sg.meaning.build(scenes, patches, ratings)
+
+
+def test_a_mistyped_scale_does_not_become_a_scale_of_its_own(scenes, patches, ratings):
+    table = pl.read_csv(patches / "patches.csv")
+    table[3, "scale"] = "fine."
+    with pytest.raises(sg.InputError, match=r"line 5.*Spell them alike"):
+        sg.meaning.build(scenes, table, ratings)
+
+
+def test_raters_match_however_their_accents_are_encoded(patches, ratings):
+    raters = pl.DataFrame({"rater": ["Jose\u0301", "b", "c"], "complete": [0, 1, 1]})
+    ratings = ratings.with_columns(pl.col("rater").replace("a", "Jos\u00e9"))
+    read = sg.meaning.read_ratings(ratings, patches, raters=raters)
+    assert read.raters["kept"].to_list() == [False, True, True]
+
+
+def test_another_labs_grid_may_start_in_a_corner(scenes):
+    table = pl.DataFrame({"x": [16, 48, 80] * 2, "y": [16] * 3 + [48] * 3, "patch": list("abcdef")})
+    table = table.with_columns(stimulus=pl.lit("street"), scale=pl.lit("fine"), diameter_px=32)
+    ratings = table.select("patch", rater=pl.lit("r"), rating=pl.Series([1, 2, 3, 1, 2, -99]))
+    maps = sg.meaning.build(scenes, table, ratings)
+    assert maps.patches["rating"].to_list() == [1, 2, 3, 1, 2, None]
+
+
 def test_the_command_writes_maps_tables_and_a_report(cli, scenes, patches, ratings, tmp_path):
     ratings.write_csv(tmp_path / "r.csv")
     inputs = ("--stimuli", scenes, "--patches", patches / "patches.csv")

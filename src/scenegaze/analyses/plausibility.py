@@ -13,7 +13,7 @@ from scenegaze.core.map import Array
 from scenegaze.core.study import Study
 
 # Fewer fixations or images than these may lean to one side by chance.
-_ENOUGH_FIXATIONS, _ENOUGH_IMAGES = 100, 3
+_ENOUGH_FIXATIONS, _ENOUGH_IMAGES, _MANY_IMAGES = 100, 3, 10
 _SCREENS = (
     *((1024, 768), (1152, 864), (1280, 720), (1280, 800), (1280, 960), (1280, 1024), (1366, 768)),
     *((1440, 900), (1600, 900), (1600, 1200), (1680, 1050), (1920, 1080), (1920, 1200)),
@@ -47,8 +47,10 @@ def _positions(viewed: pl.DataFrame) -> Iterator[Finding]:
     x, y, width, height = (viewed[name].to_numpy() for name in ("x", "y", "width", "height"))
     off = _off(x, y, width, height)
     share = float(off.mean())
-    ample = len(x) >= _ENOUGH_FIXATIONS and viewed["stimulus"].n_unique() >= _ENOUGH_IMAGES
-    severity: Literal["error", "warning"] = "error" if ample or share >= 0.4 else "warning"
+    images = viewed["stimulus"].n_unique()
+    ample = len(x) >= _ENOUGH_FIXATIONS and images >= _ENOUGH_IMAGES
+    severity = _severity(ample or (share >= 0.4 and off.sum() >= 10))
+    across, down = x / width, y / height
     outside = f"{share:.0%} of {len(x):,} fixations lie off their images"
 
     if np.mean((np.abs(x) <= 1.5) & (np.abs(y) <= 1.5)) > 0.9 and width.min() > 16:
@@ -57,7 +59,11 @@ def _positions(viewed: pl.DataFrame) -> Iterator[Finding]:
             'Set recording.position_unit = "fraction".'
         )
         yield Finding("fractions", "error", message)
-    elif share >= 0.02 and _off(y, x, width, height).mean() <= share / 4:
+    elif (
+        share >= 0.02
+        and _off(y, x, width, height).mean() <= share / 4
+        and _off_center(y / width, x / height) < _off_center(across, down) + share / 4
+    ):
         message = (
             f"{outside}, but {_off(y, x, width, height).mean():.0%} would with x and y swapped. "
             'Swap the columns, as with columns.x = "y" and columns.y = "x".'
@@ -68,37 +74,62 @@ def _positions(viewed: pl.DataFrame) -> Iterator[Finding]:
             f"{outside}, and they gather around (0, 0), so they seem to be measured from the "
             'center. Set recording.origin = "center", and y_axis = "up" if y points upward.'
         )
-        yield Finding("origin", "error", message)
-    elif share >= 0.4 or _leans(x / width) or _leans(y / height):
+        yield Finding("origin", severity, message)
+    elif share >= 0.4 or _shifted(viewed["stimulus"], across, down):
         yield Finding("misplaced", severity, f"{outside}. {_screen_cure(x, y, width, height)}")
     elif (
         ample
-        and max(np.quantile(x / width, 0.99), np.quantile(y / height, 0.99)) < 0.7
-        and (max(np.median(x / width), np.median(y / height)) < 0.4)
+        and np.quantile([across, down], 0.99, axis=1).max() < 0.7
+        and np.median([across, down], axis=1).max() < 0.4
     ):
         message = (
             "The fixations cover only the top left of their images. If the images were shown "
             "smaller than their files, give shown_width and shown_height in the stimulus table and "
             'set recording.coordinates = "shown". Positions must be pixels, not degrees.'
         )
-        yield Finding("misplaced", "error", message)
+        # Images of one layout may all draw gaze there. Many that differ from each other do not.
+        centers = _image_medians(viewed["stimulus"], across)
+        varied = centers.std() > 0.1 * across.std() + 2.5 * across.std() * (images / len(x)) ** 0.5
+        yield Finding("misplaced", _severity(images >= _MANY_IMAGES and varied), message)
     else:
         if share >= 0.1:
             message = f"{outside} and are excluded. Check where the images were on the screen."
             yield Finding("off-image", "warning", message)
-        elif ample and max(abs(np.median(v) - 0.5) for v in (x / width, y / height)) >= 0.1:
+        elif ample and _off_center(across, down) >= 0.1:
             message = f"The fixations lie off center. {_screen_cure(x, y, width, height)}"
             yield Finding("off-center", "warning", message)
         yield from _astray(viewed.with_columns(off=off))
         yield from _upright(viewed)
 
 
-def _leans(position: Array) -> bool:
-    """Whether gaze is centered well to one side, and spills over that edge alone."""
-    shift = float(np.median(position)) - 0.5
-    near, far = sorted([np.mean(position < 0), np.mean(position >= 1)], key=float)
-    beyond = np.mean(position >= 1) if shift > 0 else np.mean(position < 0)
-    return bool(abs(shift) >= 0.1 and beyond == far >= 0.01 and near <= far / 10)
+def _severity(sure: object) -> Literal["error", "warning"]:
+    return "error" if sure else "warning"
+
+
+def _off_center(across: Array, down: Array) -> float:
+    return float(np.abs(np.median([across, down], axis=1) - 0.5).max())
+
+
+def _image_medians(stimulus: pl.Series, position: Array) -> Array:
+    table = pl.DataFrame({"stimulus": stimulus, "position": position})
+    return table.group_by("stimulus").median()["position"].to_numpy()
+
+
+def _shifted(stimulus: pl.Series, across: Array, down: Array) -> bool:
+    """Whether gaze that could fill the images has been moved over one of their edges.
+
+    People do look to one side, and now and then past the edge, so that alone proves nothing.
+    """
+    # Screens are wider than most images, so screen coordinates lie to the right of image ones.
+    least_spill = 0.01 if np.median(across) >= 0.6 else 0.05
+    for position in (across, down, 1 - across, 1 - down):
+        spill = np.mean(position > 1)
+        if spill < least_spill or np.median(position) < 0.6 or np.mean(position < 0) > spill / 10:
+            continue
+        wide = np.ptp(np.quantile(position, [0.01, 0.99])) >= 0.65
+        if spill >= 0.15 or (wide and np.mean(_image_medians(stimulus, position) > 0.55) >= 0.75):
+            return True
+    return False
 
 
 def _screen_cure(x: Array, y: Array, width: Array, height: Array) -> str:
@@ -161,7 +192,7 @@ def _durations(study: Study) -> Iterator[Finding]:
         yield Finding("no-durations", "note", message)
         return
     median = float(np.median(durations))
-    if 0 < median < 5 or median > 20_000:
+    if (0 < median < 5 and (durations % 1).any()) or median > 20_000:
         unit, name = ("s", "seconds") if median < 5 else ("us", "microseconds")
         message = (
             f"The median duration is {median:g} ms, so the times seem to be in {name}. "
@@ -170,19 +201,31 @@ def _durations(study: Study) -> Iterator[Finding]:
         yield Finding("time-unit", "error", message)
     elif median < 50:
         message = (
-            f"The median duration is only {median:g} ms. If the rows are raw samples, set "
-            'detection.method = "ivt".'
+            f"The median duration is only {median:g} ms. Check its unit or, if the rows are raw "
+            'samples, set detection.method = "ivt".'
         )
         yield Finding("short-fixations", "warning", message)
+    elif _onsets_in_seconds(study):
+        message = (
+            "Fixations begin under 5 ms apart, so the onsets seem to be in seconds while the "
+            'durations are not. Name their column "onset_s".'
+        )
+        yield Finding("time-unit", "error", message)
     if negative := int((durations < 0).sum()):
         message = f"{negative:,} fixations have a negative duration. Correct or empty those cells."
         yield Finding("negative-duration", "warning", message)
 
 
+def _onsets_in_seconds(study: Study) -> bool:
+    gaps = study.fixations.select(pl.col("onset_ms").diff().filter(pl.col("number") > 1))
+    return 0 < (gaps.median().item() or 0) < 5
+
+
 def _duplicates(study: Study) -> Iterator[Finding]:
-    keys = ("observer", "stimulus", "x", "y", "duration_ms", "onset_ms")
-    table = study.fixations.select(keys).drop_nulls("x")
-    repeats = table.filter(~table.hash_rows().is_first_distinct())
+    values = ("x", "y", "duration_ms", "onset_ms")
+    table = study.fixations.select("observer", "stimulus", *values).drop_nulls("x")
+    new = table.hash_rows().is_first_distinct()
+    repeats = table.filter(~new)
     share = repeats.height / max(table.height, 1)
     # With neither times nor decimals, a return to the same pixel looks like a copy.
     timed = table["duration_ms"].is_not_null().any() or table["onset_ms"].is_not_null().any()
@@ -193,7 +236,10 @@ def _duplicates(study: Study) -> Iterator[Finding]:
             f'such as that of observer "{observer}" on "{stimulus}" at ({x:g}, {y:g}). Remove the '
             "rows or the second copy of the file, or set recording.drop_duplicates = true."
         )
-        yield Finding("duplicates", "error" if share >= 0.2 else "warning", message)
+        # Values that recur among other observers and images too may recur by chance, or by design.
+        distinct = table.filter(new).select(values).hash_rows().n_unique()
+        telling = distinct >= max(0.9 * new.sum(), 0.2 * table.height)
+        yield Finding("duplicates", _severity(share >= 0.2 and telling), message)
 
 
 def _design(study: Study) -> Iterator[Finding]:

@@ -20,6 +20,7 @@ _LEADING = ("observer", "stimulus", "trial", "number", "x", "y", "duration_ms", 
 # Fixations left over from a cross lie within the tracker's error of one spot.
 _CROSS_RADIUS_DEG = 2.0
 _LATEST_FIRST_ONSET_MS = 10_000
+_SHORTEST_FIXATION_MS = 50
 
 
 def prepare(
@@ -28,7 +29,7 @@ def prepare(
     initial_fixation: Literal["drop", "keep"] | None,
 ) -> tuple[pl.DataFrame, list[Finding]]:
     """Validate and complete a table of fixations, and say what was decided."""
-    table = in_trials(_validated(table, stimuli))
+    table, findings = in_trials(_validated(table, stimuli))
     place = table["stimulus"].cast(pl.Enum(list(stimuli))).to_physical().to_numpy()
     width, height, px_per_deg = np.array(
         [(s.width, s.height, s.px_per_deg) for s in stimuli.values()]
@@ -36,7 +37,6 @@ def prepare(
     x, y = table["x"].to_numpy(), table["y"].to_numpy()
     first = table["number"].to_numpy() == 1
 
-    findings = []
     first_onset = table["onset_ms"].filter(pl.Series(first)).median()
     if isinstance(first_onset, float) and first_onset > _LATEST_FIRST_ONSET_MS:
         table = table.with_columns(pl.col("onset_ms") - pl.col("onset_ms").min().over("trial"))
@@ -95,28 +95,60 @@ def _validated(table: pl.DataFrame, stimuli: Mapping[str, Stimulus]) -> pl.DataF
     return table
 
 
-def in_trials(table: pl.DataFrame) -> pl.DataFrame:
+def in_trials(table: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
     """Give each viewing one number, and put its fixations together and in order."""
-    labelled = "trial" in table.columns
     keys = ["observer", "stimulus"]
-    if labelled:
+    if "trial" in table.columns:
         table = table.drop("trial_label", strict=False).rename({"trial": "trial_label"})
         keys.append("trial_label")
     starts = pl.any_horizontal(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys)
-    runs = table.select(starts.sum()).item()
-    # A table sorted by something else breaks every viewing into runs of about one row.
-    scattered = runs > 0.5 * table.height
-    if scattered or (labelled and runs > table.select(pl.struct(keys).n_unique()).item()):
-        order = ["_first", "onset_ms"]
-        table = table.with_row_index("_first").with_columns(pl.col("_first").min().over(keys))
-        table = table.sort(order, maintain_order=True).drop("_first")
-    elif not labelled:  # The same image twice in a row shows only as a clock that starts again.
-        starts = starts | (pl.col("onset_ms").diff() < 0).fill_null(False)
+    clocks = [name for name in ("onset_ms", "fixation_number") if name in table.columns]
+    clock = next((name for name in clocks if table[name].is_not_null().any()), None)
+    if clock:  # The same image twice in a row shows only as a clock that starts again.
+        starts |= (pl.col(clock).diff() < 0).fill_null(False)
+    pieces = table.select(starts.sum()).item()
+    findings = []
+    if pieces > table.select(keys).filter(table.select(starts).to_series()).n_unique():
+        table, findings = _regrouped(table, keys, clock)
     row = pl.int_range(pl.len())
     return table.with_columns(
         trial=starts.cum_sum().cast(pl.Int64),
         number=row - pl.when(starts).then(row).forward_fill() + 1,
+    ), findings
+
+
+def _regrouped(
+    table: pl.DataFrame, keys: list[str], clock: str | None
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """Sort the rows that share `keys`, unless they are several viewings that are each in order."""
+    row, first = pl.col("_row"), pl.col("_first")
+    time = pl.col(clock or "_row")
+    table = table.with_row_index("_row").with_columns(_first=row.min().over(keys))
+    runs, groups = table.select(runs=first.rle_id().max() + 1, groups=first.n_unique()).row(0)
+    # A table sorted by something else breaks every viewing into runs of about one row.
+    scattered = runs - groups > 0.5 * (table.height - groups)
+    least_gap = pl.lit(0.5)
+    if clock == "onset_ms":
+        least_gap = pl.col("duration_ms").shift().fill_null(_SHORTEST_FIXATION_MS) / 2
+    together = first.diff() == 0
+    table = table.sort(first, time.forward_fill().over(first), row).with_columns(
+        _clash=(together & (time.diff() < least_gap)).fill_null(False),
+        _moved=(together & (row.diff() < 0)).fill_null(False),
     )
+    # Two viewings cannot share one timeline: their fixations would overlap.
+    clash, moved = (pl.col(name).any().over(first) for name in ("_clash", "_moved"))
+    findings = []
+    if scattered and (clock is None or ("trial_label" not in keys and table["_clash"].any())):
+        message = (
+            "The rows are not listed viewing by viewing, and "
+            + ("some overlap in time. " if clock else "have no onsets or numbers. ")
+            + "Each observer's rows on an image were taken as one viewing. If that is wrong, so "
+            "are the saccades: set columns.trial, and columns.onset_ms or columns.fixation_number."
+        )
+        findings.append(Finding("row-order", "warning", message))
+    place = first if scattered else pl.when(moved & ~clash).then(first).otherwise(row)
+    table = table.sort(place, maintain_order=True)
+    return table.drop("_row", "_first", "_clash", "_moved"), findings
 
 
 def _amplitudes_deg(x: Array, y: Array, place: Array, stimuli: list[Stimulus]) -> Array:
@@ -143,6 +175,12 @@ def _decide_initial(
         x, y = x_deg[rows], y_deg[rows]
         return float(np.mean(np.hypot(x - np.median(x), y - np.median(y)) <= _CROSS_RADIUS_DEG))
 
+    if second.sum() < first.sum() / 2:
+        message = (
+            "Each trial's first fixation was kept, since most trials have no other. To change "
+            'that: initial_fixation = "drop".'
+        )
+        return "keep", Finding("initial-fixation", "note", message)
     share = share_on_one_spot(first)
     # Small images keep all fixations close together, so the second ones serve as a control.
     drop = share >= 0.6 and 1 - share < 0.5 * (1 - share_on_one_spot(second))

@@ -17,6 +17,8 @@ from scenegaze.core.stimulus import Stimulus
 if TYPE_CHECKING:
     from scenegaze.core.predictor import Predictor
 
+_BASELINES = ("baseline", "control", "consistent", "congruent", "con", "original")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Study:
@@ -31,6 +33,8 @@ class Study:
         (the reason, or null), and any other columns of the source.
     predictors
         The maps and ratings that the study file names.
+    baseline
+        The condition that the others are compared with. See `conditions` for the default.
     findings
         What was noticed or decided while reading.
     """
@@ -43,6 +47,7 @@ class Study:
     reference: str | None = None
     findings: tuple[Finding, ...] = ()
     simulated: bool = False
+    baseline: str | None = None
 
     @classmethod
     def build(
@@ -58,7 +63,8 @@ class Study:
         ----------
         fixations
             Needs ``observer``, ``stimulus`` (exact names), and ``x`` and ``y`` in image pixels.
-            May have ``trial``, ``duration_ms``, ``onset_ms``, ``blink_before`` and ``excluded``.
+            May have ``trial``, ``fixation_number``, ``duration_ms``, ``onset_ms``,
+            ``blink_before`` and ``excluded``.
         initial_fixation
             By default each trial's first fixation is dropped if those cluster on one spot.
         """
@@ -73,9 +79,22 @@ class Study:
 
     @cached_property
     def conditions(self) -> tuple[str, ...]:
-        """In the order of the stimulus table. The first is the baseline."""
-        named = (s.condition for s in self.stimuli.values() if s.condition is not None)
-        return tuple(dict.fromkeys(named))
+        """The baseline, then the others in the order of the stimulus table.
+
+        Unless `baseline` is set, it is the condition named "consistent", "control" or the like,
+        or else the one listed first for the first scene that has the most conditions.
+        """
+        versions: dict[str, dict[str, None]] = {}
+        for stimulus in self.stimuli.values():
+            if stimulus.condition is not None:
+                versions.setdefault(stimulus.scene, {})[stimulus.condition] = None
+        named = [s.condition for s in self.stimuli.values() if s.condition is not None]
+        likeliest = [
+            *(name for name in named if name == self.baseline),
+            *(name for name in named if name.casefold() in _BASELINES),
+            *max(versions.values(), key=len, default=()),
+        ]
+        return tuple(dict.fromkeys([*likeliest[:1], *named]))
 
     @cached_property
     def stimulus_table(self) -> pl.DataFrame:
@@ -99,7 +118,7 @@ class Study:
     @cached_property
     def digest(self) -> str:
         """A hash of the fixations and of all that is known of the stimuli but their pixels."""
-        return cache.digest(self.fixations, self.stimulus_table)
+        return cache.digest(self.fixations, self.stimulus_table, self.conditions)
 
     def exclude(self, condition: pl.Expr, reason: str) -> "Study":
         """Flag the fixations that meet `condition`. Earlier reasons stand."""

@@ -57,6 +57,7 @@ class ColumnSettings(Section):
     y: str | None = None
     duration_ms: str | None = None
     onset_ms: str | None = None
+    fixation_number: str | None = None
     time_ms: str | None = None
     eye: str | None = None
     blink_before: str | None = None
@@ -101,6 +102,7 @@ class StudyFile(Section):
     px_per_deg: Positive | None = None
     initial_fixation: Annotated[Literal["drop", "keep"] | None, Lower] = None
     reference: str | None = None
+    baseline: str | None = None
     regions: StudyPath | None = None
     region_label: str | None = None
     accept: Annotated[tuple[str, ...], Listed] = ()

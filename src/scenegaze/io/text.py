@@ -86,6 +86,4 @@ def _encoding(path: Path, data: bytes) -> str:
     if not texts:
         raise InputError(f"{path} is not text, a workbook or a Parquet file. Save it as UTF-8 CSV.")
     # Tables hold too few words for the library's own ranking, which goes by language.
-    return min(
-        texts, key=lambda m: (m.encoding != "utf_8", m.chaos > 0.5, _ENCODINGS.index(m.encoding))
-    ).encoding
+    return min((match.encoding for match in texts), key=_ENCODINGS.index)

@@ -9,6 +9,7 @@ from scenegaze.io.values import MISSING
 from scenegaze.meaning.task import LABELS
 
 _BY_LABEL = {label.casefold(): float(number) for number, label in enumerate(LABELS, 1)}
+_UNANSWERED = "-99"  # Qualtrics's code for a question that was seen and skipped.
 _NUMBERED = re.compile(r"(\d+(?:[.,]\d+)?)(?:\s*[-–=:.()]?\s*[^\W\d].*)?", re.DOTALL)
 
 
@@ -26,7 +27,7 @@ def parse_ratings(table: pl.DataFrame, source: str) -> pl.Series:
     for cell in table["rating"].drop_nulls().unique(maintain_order=True):
         text = cell.casefold()
         values[cell] = _rating(text)
-        if values[cell] is None and text not in MISSING:
+        if values[cell] is None and text not in (*MISSING, _UNANSWERED):
             line, patch = table.filter(rating=cell).select("line", "patch").row(0)
             raise InputError(
                 f'{source}, line {line}: the rating of {patch} is "{cell[:40]}". Ratings are '

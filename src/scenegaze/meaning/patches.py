@@ -79,6 +79,12 @@ def read_patches(patches: Table) -> pl.DataFrame:
         name,
         "the stimulus is missing. Only catch patches have none, and they have no x or y.",
     )
+    catch = table.filter(IS_CATCH)
+    if catch["scale"].is_not_null().any():
+        problem = (
+            "the row has no stimulus and no scale. Fill them in, or remove it if it is a note."
+        )
+        refuse_rows(catch, pl.col("scale").is_null(), name, problem)
     refuse_rows(
         placed,
         ~(pl.col("x") + pl.col("y") + pl.col("diameter_px")).is_finite()
@@ -94,6 +100,19 @@ def read_patches(patches: Table) -> pl.DataFrame:
         name,
         "patches of one stimulus share a name, or a scale and a center. Keep one of each.",
     )
+    peers = pl.len().over("stimulus", "diameter_px", "scale")
+    refuse_rows(
+        placed,
+        10 * peers < peers.max().over("stimulus", "diameter_px"),
+        name,
+        "the scale is not that of the other patches of this size. Spell them alike.",
+    )
+    if "image_size" not in table.columns and placed["patch"].is_duplicated().all():
+        raise InputError(
+            f'{name} uses each name, such as "{placed["patch"][0]}", for several stimuli, which '
+            "would then share their ratings. Give each patch its own, as in kitchen_fine_1, here "
+            "and in the ratings."
+        )
     if (placed.group_by("stimulus", "scale").len()["len"] > MAX_PATCHES).any():
         raise InputError(f"{name} has over {MAX_PATCHES:,} patches at one scale of one stimulus.")
     return table.drop("line")
@@ -154,13 +173,16 @@ def _check_sizes(patches: pl.DataFrame, stimuli: dict[str, Stimulus]) -> None:
                     f"{size}. Give the images at the size at which they were cut."
                 )
     extents = patches.group_by("stimulus", maintain_order=True).agg(
-        pl.col("x", "y").min().name.prefix("least_"), pl.col("x", "y", "diameter_px").max()
+        pl.col("x", "y").min().name.prefix("least_"),
+        pl.col("x", "y").max(),
+        # A grid that starts in a corner leaves up to one step free at the far sides.
+        slack=pl.max_horizontal(pl.min("diameter_px"), pl.max("diameter_px") / 2),
     )
-    for name, left, top, right, bottom, diameter in extents.iter_rows():
+    for name, left, top, right, bottom, slack in extents.iter_rows():
         width, height = stimuli[name].width, stimuli[name].height
         margins = (left, top, width - right, height - bottom)
         lopsided = max(abs(width - right - left), abs(height - bottom - top))
-        if min(margins) < -1 or lopsided > diameter / 2:
+        if min(margins) < -1 or lopsided > slack:
             raise InputError(
                 f'The patches of "{name}" have centers from ({left:g}, {top:g}) to ({right:g}, '
                 f"{bottom:g}), which does not fit its {width}×{height} pixels. Give the images at "

@@ -135,12 +135,12 @@ def _read_long(header: Header) -> pl.DataFrame:
 
 def _completion(people: pl.DataFrame, raters: Table) -> pl.DataFrame:
     name = name_of(raters, "raters")
-    flags = read_table(raters, (_RATER, _COMPLETE)).select(
-        "line", pl.col("complete").fill_null(False), id=pl.col("rater").str.to_lowercase()
-    )
+    folded = pl.col("rater").str.normalize("NFC").str.to_lowercase()
+    flags = read_table(raters, (_RATER, _COMPLETE))
+    flags = flags.select("line", pl.col("complete").fill_null(False), id=folded)
     torn = pl.col("complete").n_unique().over("id") > 1
     refuse_rows(flags, torn, name, "one rater is both complete and not. Keep one row.")
-    people = people.with_columns(id=pl.col("rater").str.to_lowercase())
+    people = people.with_columns(id=folded)
     people = people.join(flags.unique("id"), on="id", how="left", maintain_order="left")
     if len(missing := people.filter(pl.col("line").is_null())["rater"]):
         raise InputError(

@@ -100,7 +100,8 @@ def _arranged(table: pl.DataFrame) -> pl.DataFrame:
             dtype = pl.Float64 if name.endswith("_ms") else pl.String
             table = table.with_columns(pl.lit(None, dtype).alias(name))
     if table["trial"].is_null().all():
-        table = in_trials(table.drop("trial")).drop("number").cast({"trial": pl.String})
+        table = in_trials(table.drop("trial"))[0].drop("number").cast({"trial": pl.String})
+    table = table.with_columns(pl.col("^fixation_number$").cast(pl.Int64, strict=False))
     filled = [name for name in table.columns if name in LEADING or table[name].is_not_null().any()]
     return table.select(
         *(n for n in RESERVED if n in filled), *(n for n in filled if n not in RESERVED)

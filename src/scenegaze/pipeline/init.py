@@ -11,13 +11,13 @@ from typing import Any, Literal
 import polars as pl
 
 from scenegaze.core.errors import InputError, listing, raise_errors
-from scenegaze.io.stimuli import Pictures, read_pictures
+from scenegaze.io.stimuli import Pictures
 from scenegaze.io.study_file import STUDY_FILE, StudyFile, validate
 from scenegaze.io.survey import survey
 from scenegaze.io.trackers.common import RESERVED, parse_size, stimulus_stem
 from scenegaze.io.trackers.plain import RawSamples
 from scenegaze.io.trackers.reading import NeedsScreen, expand, match_file_name, read_all, read_one
-from scenegaze.pipeline.load import columns_naming_images, reader_options
+from scenegaze.pipeline.load import columns_naming_images, read_study_pictures, reader_options
 from scenegaze.pipeline.placing import Unplaced, place, recorded_screens
 
 Ask = Callable[[str], str]
@@ -220,9 +220,7 @@ def _ask_placement(draft: _Draft) -> None:
 def _complete(draft: _Draft, folder: Path) -> None:
     """Read the exports as `load` will, and add or ask whatever that turns out to need."""
     settings = draft.settings()
-    pictures = read_pictures(
-        *(p and folder / p for p in (settings.stimuli, settings.stimulus_table))
-    )
+    pictures = read_study_pictures(settings, folder)
     raise_errors(pictures.findings)
     files = expand(settings.fixations, folder)
 

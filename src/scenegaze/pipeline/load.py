@@ -70,8 +70,7 @@ def _assemble(
 ) -> Study | None:
     root, pictures, table, study = path.parent, Pictures(), None, None
     with noting(findings, "stimulus"):
-        folder, listed = (p and root / p for p in (settings.stimuli, settings.stimulus_table))
-        pictures = read_pictures(folder, listed)
+        pictures = read_study_pictures(settings, root)
         findings += pictures.findings
     with noting(findings, "fixations", path):
         options = reader_options(settings, pictures)
@@ -98,6 +97,7 @@ def _assemble(
             findings += [replace(f, message=f"{name}: {f.message}") for f in maps.findings]
     study = Study.build(stimuli, placed.fixations, initial_fixation=settings.initial_fixation)
     findings += study.findings
+    baseline = _baseline(study, settings.baseline, path, findings)
     findings += [
         Finding(f"accept:{code}", "note", f'The study file accepts the finding "{code}".')
         for code in settings.accept
@@ -108,9 +108,29 @@ def _assemble(
         path=path,
         predictors=predictors,
         reference=settings.reference,
+        baseline=baseline,
         findings=tuple(finding for finding in findings if finding.severity != "error"),
         simulated=settings.simulated,
     )
+
+
+def _baseline(study: Study, name: str | None, path: Path, findings: list[Finding]) -> str | None:
+    spellings = {fold(condition): condition for condition in study.conditions}
+    if name is not None:
+        if fold(name) not in spellings:
+            hint = suggest(name, study.conditions)
+            message = f'{path}: the baseline "{name}" is no condition of the stimulus table. {hint}'
+            findings.append(Finding("baseline", "error", message, str(path)))
+        return spellings.get(fold(name))
+    if len(study.conditions) > 1:
+        first, second, *_ = study.conditions
+        message = f'The baseline condition is "{first}". To change that: baseline = "{second}".'
+        findings.append(Finding("baseline", "note", message))
+    return next(iter(study.conditions), None)
+
+
+def read_study_pictures(settings: StudyFile, root: Path) -> Pictures:
+    return read_pictures(*(p and root / p for p in (settings.stimuli, settings.stimulus_table)))
 
 
 def _stimuli(
@@ -142,8 +162,7 @@ def load_stimuli(path: str | Path) -> list[Stimulus]:
         study = _assemble(settings, path, None, findings)
         stimuli = list(study.stimuli.values()) if study else []
     else:
-        folder, listed = (p and root / p for p in (settings.stimuli, settings.stimulus_table))
-        pictures = read_pictures(folder, listed)
+        pictures = read_study_pictures(settings, root)
         findings += pictures.findings
         none = pl.DataFrame(schema={"stimulus": str, "x": float, "y": float, "xy_frame": str})
         stimuli = _stimuli(settings, root, pictures, place(none, pictures, settings), findings)
@@ -211,6 +230,7 @@ def _on_known_images(
     nameless_files = nameless.filter("stimulus")["file"]
     if len(nameless_files) or unknown:
         findings += _unknown_images(table, pictures, unknown, nameless_files)
+    findings += _namesakes(table, names)
     spelled = pl.col("stimulus").replace_strict(names, default=None, return_dtype=pl.String)
     known = table.with_columns(spelled).drop_nulls("stimulus")
     if known.height < table.height and not any(f.severity == "error" for f in findings):
@@ -220,6 +240,33 @@ def _on_known_images(
         )
         findings.append(Finding("other-screens", "note" if known.height else "error", message))
     return known
+
+
+def _namesakes(table: pl.DataFrame, names: dict[str, str]) -> list[Finding]:
+    """Folders do not count in names, so "old/a.jpg" and "new/a.jpg" would pass for one image."""
+    if len(set(names.values())) == len(names):
+        return []
+    shown = (
+        table.select("observer", "stimulus")
+        .unique(maintain_order=True)
+        .with_columns(
+            image=pl.col("stimulus").replace_strict(names, default=None),
+            folder=pl.col("stimulus").str.to_lowercase().str.extract(r"([^/\\]+)[/\\]+[^/\\]+$"),
+        )
+        .drop_nulls()
+    )
+    # Different observers may have sat at computers that kept the same images in other folders.
+    for keys in (["observer", "image"], ["image"]):
+        mixed = shown.filter(pl.col("folder").n_unique().over(keys) > 1)
+        if mixed.height:
+            first = mixed.filter(image=mixed["image"][0])["stimulus"].unique(maintain_order=True)
+            message = (
+                f"The fixations name {listing(first, 3)}, which would all count as the image "
+                f'"{mixed["image"][0]}". If they differ, give each file its own name, there and '
+                "in the stimuli. If not, spell them alike."
+            )
+            return [Finding("namesakes", "error" if "observer" in keys else "warning", message)]
+    return []
 
 
 def _unknown_images(

@@ -1,10 +1,7 @@
 """The references behind the comparison's methods."""
 
-PEDZIWIATR = (
-    "Pedziwiatr, M. A., Kümmerer, M., Wallis, T. S. A., Bethge, M., & Teufel, C. (2021). Meaning "
-    "maps and saliency models based on deep convolutional neural networks are insensitive to image "
-    "meaning when predicting human fixations. Cognition, 206, 104465."
-)
+from scenegaze.meaning.pooling import PEDZIWIATR as PEDZIWIATR
+
 BYLINSKII = (
     "Bylinskii, Z., Judd, T., Oliva, A., Torralba, A., & Durand, F. (2019). What do different "
     "evaluation metrics tell us about saliency models? IEEE Transactions on Pattern Analysis and "

@@ -26,8 +26,11 @@ PLACEMENT = (
 )
 SCREEN = ("screen_width", "screen_height")
 LEADING = ("observer", "trial", "stimulus", "x", "y", "duration_ms", "onset_ms", "eye")
-RESERVED = (*LEADING, "blink_before", "excluded", "xy_frame", *PLACEMENT, *SCREEN, "file", "line")
-MAPPABLE = (*LEADING, "time_ms", "blink_before")
+RESERVED = (
+    *(*LEADING, "fixation_number", "blink_before", "excluded", "xy_frame"),
+    *(*PLACEMENT, *SCREEN, "file", "line"),
+)
+MAPPABLE = (*LEADING, "fixation_number", "time_ms", "blink_before")
 MS_PER = {"ms": 1.0, "s": 1e3, "us": 1e-3, "ns": 1e-6}
 IMAGE_NAME = "(?i)(" + "|".join(rf"\{suffix}" for suffix in IMAGE_SUFFIXES) + ")$"
 

@@ -100,13 +100,12 @@ def _table_reader(sheet: Sheet, options: Options) -> Reader | None:
         vendor = next((f for f in _FORMATS if header.find(*f.signature)), None)
         if vendor and not (is_plain and (options.detection or _is_ours(header))):
             return Reader(partial(vendor.read, header))
-        if "x" not in options.columns and not header.find("x"):
-            _refuse_wrong_export(header)
         if is_plain:
-            other = header.find("patch", "diameter_px", "shape", "region") and not header.find(
-                "observer"
-            )
+            other = header.find("patch", "diameter_px", "shape", "region")
+            other = other and not header.locate(plain.OBSERVER, options.columns)
             return Reader(partial(plain.read_plain, header), "other table" if other else "table")
+        if "x" not in options.columns:
+            _refuse_wrong_export(header)
     return None
 
 

@@ -41,9 +41,14 @@ X, Y = (
     )
     for axis in "xy"
 )
+NUMBER = number(
+    "fixation_number",
+    "CURRENT_FIX_INDEX",
+    *(f"{a} {b}" for a in ("fixation", "fix") for b in ("index", "number", "nr", "num", "idx")),
+)
 _DURATIONS = ("duration", "dur", "fixation duration", "fix duration", "fix dur")
 COLUMNS = (
-    *(OBSERVER, STIMULUS, TRIAL, X, Y),
+    *(OBSERVER, STIMULUS, TRIAL, NUMBER, X, Y),
     number("duration_ms", *(f"{name} {unit}" for unit in ("ms", "", "s") for name in _DURATIONS)),
     number("onset_ms", "onset", "onset s", "start ms", "start time ms"),
     *(text("eye"), Column("blink_before", "flag", False), text("excluded"), text("xy_frame")),

@@ -16,16 +16,18 @@ from scenegaze.io.trackers.common import (
     run_number,
     text,
 )
-from scenegaze.io.trackers.plain import OBSERVER, STIMULUS, TRIAL
+from scenegaze.io.trackers.plain import NUMBER, OBSERVER, STIMULUS, TRIAL
 
 
 def _data_viewer(rows: pl.DataFrame, header: Header, options: Options) -> Export:
-    # A preference decides whether times count from the trial's start or the interest period's.
+    # Times count from the trial's start, unless a preference makes them count from the interest
+    # period's. Only then can one be negative, or a trial's second fixation precede the period.
     if {"onset_ms", "period_start", "trial_start"} <= set(rows.columns):
+        onset = pl.col("onset_ms")
         delay = (pl.col("period_start") - pl.col("trial_start")).fill_null(0)
-        first = pl.col("onset_ms").min().over(groups(rows, "observer", "trial"))
-        if rows.select((first > delay / 2).mean() > 0.5).item():
-            rows = rows.with_columns(pl.col("onset_ms") - delay)
+        later = onset > onset.min().over(groups(rows, "observer", "trial", "eye"))
+        if not rows.select(((onset < 0) | (later & (onset < delay))).any()).item():
+            rows = rows.with_columns(onset - delay)
     if "blink_around" in rows.columns and "blink_before" not in rows.columns:
         side = pl.col("blink_around").str.to_lowercase()
         rows = rows.with_columns(blink_before=side.is_in(["before", "both"]))
@@ -39,6 +41,7 @@ DATA_VIEWER = TableFormat(
         text("observer", *OBSERVER.aliases, "DATA_FILE", "Session_Name_"),
         Column("trial", "text", False, (*TRIAL.aliases, "TRIAL_LABEL"), filled=True),
         STIMULUS,
+        NUMBER,
         text("eye", "EYE_USED"),
         number("x", "CURRENT_FIX_X", required=True),
         number("y", "CURRENT_FIX_Y", required=True),
@@ -73,9 +76,8 @@ def _gazepoint(rows: pl.DataFrame, header: Header, options: Options) -> Export:
 GAZEPOINT = TableFormat(
     ("FPOGX",),
     (
-        text(
-            "observer", *(name for name in OBSERVER.aliases if name != "user")
-        ),  # USER is a marker.
+        # Gazepoint's USER holds markers.
+        text("observer", *(name for name in OBSERVER.aliases if name != "user")),
         text("stimulus", "MEDIA_NAME"),
         Column("x", "number", aliases=("FPOGX",), filled=True),
         number("y", "FPOGY", required=True),

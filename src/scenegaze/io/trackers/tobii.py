@@ -26,6 +26,7 @@ from scenegaze.io.trackers.plain import OBSERVER
 
 _EVENT = ("observer", "recording", "stimulus", "kind", "index")
 _CHANGES = (*_EVENT, "x", "y", "duration_ms", "event", "sensor")
+_KINDS = "^(fixation$|saccade|unclassified|eyesnotfound|unknown)"
 
 
 def _units(name: str, *units: str) -> tuple[str, ...]:
@@ -51,6 +52,12 @@ def _one_row_each(rows: pl.DataFrame, header: Header, options: Options) -> pl.Da
     rows = rows.with_columns(shown_at=pl.col("time").first().over("trial"))
     if "kind" in rows.columns:
         kind = pl.col("kind").str.to_lowercase()
+        odd = rows.filter(pl.col("x").is_not_null(), ~kind.str.contains(_KINDS))
+        if odd.height:
+            raise InputError(
+                f'{header.sheet.name}, line {odd["line"][0]}: "{odd["kind"][0][:60]}" is no type '
+                'of eye movement, yet the row has a fixation point. Write "Fixation".'
+            )
         rows = fixations_among(rows, kind == "fixation", kind.str.starts_with("eyesnotfound"))
     if "index" in rows.columns:
         rows = rows.drop_nulls("index")
