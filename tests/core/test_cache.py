@@ -52,10 +52,11 @@ def test_a_changed_image_is_predicted_again(tmp_path):
 
     image = np.zeros((130, 130), np.uint8)
     image[20:40, 20:40] = 255
-    peaks = []
-    for pixels in (image, image[::-1]):
-        Image.fromarray(pixels).save(tmp_path / "a.png")
-        peaks.append(sg.predict(tmp_path / "a.png", "aws").values.argmax() // 130)
+    Image.fromarray(image).save(tmp_path / "a.bmp")
+    stimulus, peaks = sg.Stimulus.of(tmp_path / "a.bmp"), []
+    for pixels in (image, image[::-1, :, None].repeat(3, 2)):
+        Image.fromarray(pixels).save(tmp_path / "a.bmp")
+        peaks.append(sg.predict(stimulus, "aws").values.argmax() // 130)
     assert peaks[0] < 65 < peaks[1]
 
 

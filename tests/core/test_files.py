@@ -30,6 +30,15 @@ def test_an_interruption_leaves_nothing_or_the_earlier_results(tmp_path):
     assert contents(tmp_path / "out") == {"a": "whole"}
 
 
+def test_a_file_that_was_edited_is_the_users(tmp_path):
+    write(tmp_path, a="1", b="1")
+    (tmp_path / "b").write_text("2")
+    with pytest.raises(sg.InputError, match="b, changed since"):
+        write(tmp_path, a="3", b="3")
+    write(tmp_path, a="3")
+    assert contents(tmp_path) == {"a": "3", "b": "2"}
+
+
 def test_a_rerun_replaces_its_own_files_and_keeps_others(tmp_path):
     write(tmp_path, a="1", stale="1")
     (tmp_path / "notes").write_text("mine")

@@ -43,6 +43,23 @@ def test_predicted_files_score_as_the_model_does(cli, small_study, tmp_path):
     assert scores.filter(model="maps")["value"].equals(scores.filter(model="gbvs")["value"])
 
 
+def test_predicting_again_leaves_no_array_of_the_earlier_model(small_study, tmp_path):
+    images = [stimulus.source for stimulus in small_study.stimuli.values()]
+    sg.predict_files(images[:2], tmp_path, "gbvs", format="npy")
+    sg.predict_files(images[0], tmp_path, "aws")
+    assert sorted(path.name for path in tmp_path.glob("im*")) == ["im0.jpg", "im1.jpg", "im1.npy"]
+
+
+def test_the_summary_keeps_groups_apart_and_names_a_changed_blur(cli, small_study, tmp_path):
+    out = tmp_path / "s.csv"
+    done = cli(
+        "score", small_study.path, "--by", "observer", "--sigma-deg", 2, "--ceiling", "--out", out
+    )
+    assert sum(line.startswith("truth  o") for line in done.stdout.splitlines()) == 5
+    assert "truth explains" in done.stdout
+    assert pl.read_csv(out)["protocol"][0] == "benchmark (2 deg)"
+
+
 def test_a_function_in_a_file_is_a_model(cli, small_study, tmp_path):
     (tmp_path / "mine.py").write_text("def light(image):\n    return image.mean(axis=2)\n")
     out = tmp_path / "s.csv"
@@ -70,6 +87,7 @@ def test_a_function_in_a_file_is_a_model(cli, small_study, tmp_path):
         ("score . --model truth --model truth --out s.csv", "Two models are called"),
         ("score nowhere.toml --out s.csv", "no study file"),
         ("run . --model gbvs --reference truht --out r", 'Did you mean "truth"'),
+        ("run . --model truth=gbvs --out r", "of its own"),
         ("run . --model gbvs --out study.toml", "is a file"),
         ("predict missing.png --model gbvs --out p", "missing.png does not exist"),
         ("predict fixations.csv --model gbvs --out p", "cannot be read as an image"),

@@ -31,11 +31,11 @@ def test_gbvs_gives_the_toolboxs_values_on_a_drawn_image():
     )
 
 
-def test_gbvs_without_center_bias_halves_the_center_against_the_edges():
+def test_gbvs_without_center_bias_lowers_the_center_against_the_edges():
     noise = np.random.default_rng(0).integers(0, 256, (200, 200, 3), np.uint8)
     kept, removed = (sg.predict(noise, "gbvs", center_bias=b).values for b in (True, False))
     gain = removed[100, [100, 10]] / kept[100, [100, 10]]
-    assert gain[0] / gain[1] == pytest.approx(0.55, abs=0.07)
+    assert 0.5 <= gain[0] / gain[1] < 0.7  # One half is reached only in the corners.
 
 
 @pytest.mark.parametrize("model", ["gbvs", "itti-koch", "aws"])
@@ -135,3 +135,14 @@ def test_a_function_is_given_what_it_asks_for():
     found = sg.predict(shapes(), lambda image, px_per_deg: image[::2, ::2, 2] * 0 + px_per_deg)
     assert found.values.shape == (240, 320)
     assert np.unique(found.values) == pytest.approx([320 / 30])
+
+
+def test_a_map_in_the_alpha_channel_and_a_shrunken_log_density(tmp_path):
+    stimulus, ramp = (
+        sg.Stimulus("a", 80, 60, sg.Geometry(5)),
+        np.add.outer(np.arange(60), np.arange(80)) + 99,
+    )
+    Image.fromarray(np.dstack([0 * ramp, ramp]).astype(np.uint8)).save(tmp_path / "a.png")
+    assert (sg.predict(stimulus, tmp_path).values == ramp).all()
+    np.save(tmp_path / "a.npy", np.log(ramp / ramp.sum())[::2, ::2])
+    assert sg.predict(stimulus, tmp_path).values == pytest.approx(ramp / ramp.sum(), rel=0.02)

@@ -223,3 +223,40 @@ def test_two_copies_of_a_map_have_no_unique_variance(small_study):
     result = sg.evaluate(small_study, {"a": "truth", "b": "truth"})
     assert sg.unique_variance(result.semipartials)["reason"].str.contains("too alike").all()
     assert sg.compare(result.tested_scores)["reason"].str.contains("no non-zero").all()
+
+
+def test_a_subclasss_maps_are_checked_like_files(small_study):
+    class Mine(sg.Predictor):
+        def __init__(self, change):
+            self.change = change
+
+        def predict(self, stimulus, *, center_bias=True):
+            return sg.Map(self.change(truth_of(small_study, stimulus.name)))
+
+    doubled = sg.score(small_study, Mine(lambda m: m.repeat(2, 0).repeat(2, 1)), "nss")
+    expected = sg.score(small_study, metrics="nss")["value"].to_list()
+    assert doubled["value"].to_list() == pytest.approx(expected, abs=0.01)
+    with pytest.raises(sg.InputError, match=r"Mine made for .* NaN"):
+        sg.score(small_study, Mine(lambda m: np.where(m == m.max(), np.nan, m)))
+
+
+def test_only_comparable_gains_are_explained(small_study):
+    gold = sg.ceiling(small_study)
+    with pytest.raises(sg.InputError, match="benchmark protocol"):
+        sg.explained(sg.score(small_study, metrics="ig", protocol="mit"), gold)
+    study = replace(
+        small_study, fixations=small_study.fixations.with_columns(condition=pl.col("number") > 1)
+    )
+    pooled, grouped = (sg.score(study, metrics="ig", by=by) for by in ((), ["number", "condition"]))
+    assert grouped["condition"].n_unique() == 2
+    bits = [
+        sg.explained(s.drop("condition", strict=False), gold)["bits"].item()
+        for s in (pooled, grouped)
+    ]
+    assert bits[0] == pytest.approx(bits[1])
+
+
+def test_time_after_a_missing_duration_is_unknown(small_study):
+    duration = pl.when(pl.col("number") != 2).then("duration_ms")
+    study = replace(small_study, fixations=small_study.fixations.with_columns(duration))
+    assert set(study.window(time_ms=(0, 5000)).kept["number"]) == {1, 2}

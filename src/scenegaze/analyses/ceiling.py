@@ -155,13 +155,25 @@ def explained(scores: pl.DataFrame, gold: Ceiling) -> pl.DataFrame:
     Both means are over the same stimuli. The share can exceed 1, since a model learns from
     far more observers than saw any one image.
     """
-    gains = scores.filter(pl.col("metric").is_in(["ig", "ig-fitted"]))
+    # The other protocols change the map or the baseline of "ig", so it has another ceiling.
+    protocol = pl.col("protocol") if "protocol" in scores.columns else pl.lit(BENCHMARK.name)
+    comparable = (pl.col("metric") == "ig") & protocol.str.starts_with(BENCHMARK.name)
+    gains = scores.filter(comparable | (pl.col("metric") == "ig-fitted"))
     if gains.is_empty():
-        raise InputError('Information gain explained needs scores on "ig" or "ig-fitted".')
+        raise InputError(
+            'Information gain explained needs the metric "ig-fitted", or "ig" under the '
+            "benchmark protocol."
+        )
+    keys = [c for c in ("model", "metric", "condition") if c in gains.columns]
+    weight = pl.col("fixations")  # Groups within a stimulus count as their fixations do.
+    gains = (
+        gains.drop_nulls("value")
+        .group_by("stimulus", *keys, maintain_order=True)
+        .agg(value=(pl.col("value") * weight).sum() / weight.sum())
+    )
     both = gains.join(
         gold.scores.select("stimulus", gold="value"), on="stimulus", maintain_order="left"
-    ).drop_nulls(["value", "gold"])
-    keys = [c for c in ("model", "metric", "condition") if c in both.columns]
+    ).drop_nulls("gold")
     means = both.group_by(keys, maintain_order=True).agg(
         n=pl.col("stimulus").n_unique(),
         bits=pl.col("value").mean(),

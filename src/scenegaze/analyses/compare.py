@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import InputError, Undefined, choose, listing
+from scenegaze.core.frames import as_polars
 from scenegaze.core.map import Array
 from scenegaze.stats.paired import median_interval, paired_t
 from scenegaze.stats.signed_rank import wilcoxon
@@ -99,9 +100,7 @@ def compare(scores: pl.DataFrame, reference: str | None = None, *, seed: int = 0
         ``difference`` (model less reference), with 95% bootstrap intervals; ``z``, ``p``,
         ``p_bonferroni``; ``ln_bayes_factor`` (JZS); and the ``reason`` for any null.
     """
-    if not isinstance(scores, pl.DataFrame):
-        columns = {c: scores[c].astype(object).where(scores[c].notna(), None) for c in scores}
-        scores = pl.DataFrame({name: list(column) for name, column in columns.items()})
+    scores = as_polars(scores)
     if missing := [c for c in ("stimulus", "model", "metric", "value") if c not in scores.columns]:
         raise InputError(f"The scores have no column {listing(missing)}. Make them with score().")
     models = scores["model"].unique(maintain_order=True).to_list()

@@ -27,7 +27,8 @@ from scenegaze.stats.correlation import semipartial
 TESTED = ("sauc", "cc")
 """The metrics of paper 1, which are scored under every protocol."""
 DESCRIBED = ("auc", "nss", "sim", "kl")
-TREATMENTS = ("none", "shared")
+BY_GROUP = ("sauc", "auc", "nss")
+"""Unlike CC, SIM and KL, these do not depend on how many fixations a group has."""
 
 _VARIANT = {"protocol": pl.String, "center_bias": pl.String}
 _SEMIPARTIAL = {
@@ -97,6 +98,7 @@ def evaluate(
     """
     predictors, first = score.predictors_for(study, models), get_protocol(protocol)
     protocols = (first, *(p for p in (BENCHMARK, PEDZIWIATR2021) if p.name != first.name))
+    by = next(iter(score.grouping_columns(study, [by] if by else [])), None)
     pool, viewings = split(study, by=[by] if by else [], weighted=weight_by_duration)
     left_out = {}
     for viewing in viewings:
@@ -188,7 +190,7 @@ class _Work:
                 truth = viewing.truth(self.pool, self.protocols[0], part)
                 surfaces = {name: truth.prepare(found.values) for name, found in maps.items()}
                 tail = str(group), truth.protocol.name
-                groups += [(*row, *tail) for row in _score_rows(surfaces, truth, TESTED)]
+                groups += [(*row, *tail) for row in _score_rows(surfaces, truth, BY_GROUP)]
 
         image, gaze = pictures.thumbnail(stimulus, self.tile_px), truths[0].gaze
         tiles = [pictures.with_fixations(image, gaze.x_share, gaze.y_share)]

@@ -75,7 +75,7 @@ class RegionResults:
 
 
 def _is_mixed(protocol: Protocol) -> bool:
-    return protocol.name == PEDZIWIATR2021.name
+    return protocol.name.startswith(PEDZIWIATR2021.name)
 
 
 def critical_regions(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scenegaze.analyses.viewings import Viewing, split, tidy
+from scenegaze.analyses.viewings import Viewing, design_columns, split, tidy
 from scenegaze.core import workers
-from scenegaze.core.errors import InputError, Undefined, listing
+from scenegaze.core.errors import InputError, Undefined, listing, suggest
+from scenegaze.core.frames import as_polars
 from scenegaze.core.map import Array, Map
 from scenegaze.core.predictor import Predictor, make_ready
 from scenegaze.core.study import Study
@@ -74,10 +75,7 @@ def score(
     """
     protocol, metrics = get_protocol(protocol), metric_names(metrics)
     predictors = predictors_for(study, models)
-    listed = [by] if isinstance(by, str) else by
-    by = [c for c in listed if c not in ("stimulus", "scene", "condition")]
-    if clashing := sorted({*SCHEMA, "protocol"}.intersection(by)):
-        raise InputError(f"Scores have a column {listing(clashing)} of their own. Rename yours.")
+    by = grouping_columns(study, [by] if isinstance(by, str) else by)
     needs_baseline = any(metric.startswith("ig") for metric in metrics)
     pool, viewings = split(study, by=by, weighted=weight_by_duration, center_bias=needs_baseline)
     viewings = [v for v in viewings if any(p.covers(v.stimulus) for p in predictors.values())]
@@ -95,10 +93,25 @@ def score(
         evidence += image_evidence
     rows += fitted_rows(evidence)
     schema = SCHEMA | {column: study.fixations.schema[column] for column in by}
-    scores = tidy(study, rows, schema).with_columns(protocol=pl.lit(protocol.name))
-    if "condition" in listed and "condition" not in scores.columns:
-        raise InputError("The study has no conditions. Add that column to its stimulus table.")
-    return scores
+    return tidy(study, rows, schema).with_columns(protocol=pl.lit(protocol.name))
+
+
+def grouping_columns(study: Study, by: Sequence[str]) -> list[str]:
+    """Those of `by` that group fixations. Each stimulus has one scene and condition already."""
+    given = {"stimulus", *design_columns(study)}
+    for column in by:
+        if column in (*SCHEMA, "protocol") or _contradicts_design(study, column):
+            raise InputError(f'Scores have a column "{column}" of their own. Rename yours.')
+        if column not in given and column not in study.fixations.columns:
+            choices = [*study.fixations.columns, *given]
+            raise InputError(f'The study has no column "{column}". {suggest(column, choices)}')
+    return [column for column in dict.fromkeys(by) if column not in given]
+
+
+def _contradicts_design(study: Study, column: str) -> bool:
+    if column not in design_columns(study) or column not in study.fixations.columns:
+        return False
+    return study.fixations.select("stimulus", column).n_unique() > len(study.stimuli)
 
 
 def predictors_for(study: Study, models: "Models | None") -> dict[str, Predictor]:
@@ -195,7 +208,7 @@ class _Scorer:
     def score(self, viewing: Viewing) -> tuple[list[tuple[Any, ...]], list[Evidence]]:
         stimulus, maps = viewing.stimulus, self._maps(viewing)
         whole: Group = (None,) * self.grouping_columns, None
-        groups = viewing.groups or [whole]
+        groups: list[Group] = [*viewing.groups] or [whole]
         direct = [metric for metric in self.metrics if metric != "ig-fitted"]
         rows, evidence = [], []
         surfaces: dict[str, Surface | Undefined] = {}
@@ -260,6 +273,7 @@ def _coarse(density: Array) -> Array:
 
 def summarize(scores: pl.DataFrame, by: str | Sequence[str] = ()) -> pl.DataFrame:
     """One row for each model and metric: the protocol's mean or median, and how many it covers."""
+    scores = as_polars(scores)
     extra = [by] if isinstance(by, str) else by
     design = [c for c in ("protocol", "center_bias", "condition") if c in scores.columns]
     keys = list(dict.fromkeys(["model", "metric", *design, *extra]))

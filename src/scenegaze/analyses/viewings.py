@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from scenegaze.core.errors import InputError, suggest
+from scenegaze.core.errors import InputError
 from scenegaze.core.map import Array
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
@@ -48,10 +48,6 @@ def split(
     study: Study, *, by: Sequence[str] = (), weighted: bool = False, center_bias: bool = True
 ) -> tuple[Pool, list[Viewing]]:
     """Pool the kept fixations, and list the stimuli by size, the order that scores fastest."""
-    for column in by:
-        if column not in study.fixations.columns:
-            choices = [*study.fixations.columns, "scene", "condition"]
-            raise InputError(f'The fixations have no column "{column}". {suggest(column, choices)}')
     stimuli = sorted(study.stimuli.values(), key=lambda stimulus: stimulus.scene)
     kept = study.kept.select(*dict.fromkeys(["stimulus", "x", "y", "duration_ms", *by]))
     if weighted:
@@ -65,7 +61,7 @@ def split(
     order = np.argsort(place, kind="stable")
     counts = np.bincount(place, minlength=len(stimuli))
     height, width = np.array([s.shape for s in stimuli]).T
-    gaze = Gaze(
+    gaze = Gaze.of(
         kept["x"].to_numpy()[order] / width.repeat(counts),
         kept["y"].to_numpy()[order] / height.repeat(counts),
         kept["duration_ms"].to_numpy()[order] if weighted else None,
@@ -101,10 +97,15 @@ def split(
     return Pool(gaze, fitted), viewings
 
 
+def design_columns(study: Study) -> tuple[str, ...]:
+    """The columns that say which stimuli are versions of one scene, if any are."""
+    paired = study.conditions or any(s.scene != s.name for s in study.stimuli.values())
+    return ("scene", "condition") if paired else ()
+
+
 def tidy(study: Study, rows: Iterator[Any] | Sequence[Any], schema: dict[str, Any]) -> pl.DataFrame:
     """Rows that begin with a stimulus, in the study's order, with its scenes and conditions."""
     table = pl.DataFrame(list(rows), schema={"stimulus": pl.String} | schema, orient="row")
-    paired = study.conditions or any(s.scene != s.name for s in study.stimuli.values())
-    design = study.stimulus_table.select("stimulus", *(("scene", "condition") if paired else ()))
+    design = study.stimulus_table.select("stimulus", *design_columns(study))
     joined = design.join(table, on="stimulus", maintain_order="left_right")
     return joined.select(*table.columns, *design.columns[1:])

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -41,6 +42,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A Windows code page may lack a name's letters.
             stream.reconfigure(errors="replace")
+    # A scheduler stops a job with SIGTERM. As an exit, it clears away unfinished files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="scenegaze")
     except (sg.InputError, sg.Undefined) as error:

@@ -1,7 +1,7 @@
 """One image of a study."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -79,17 +79,32 @@ class Stimulus:
         """The image as read-only uint8 RGB, shaped (height, width, 3)."""
         if self.source is None:
             raise InputError(f'Stimulus "{self.name}" has no image file. Add it to the stimuli.')
-        return _decode(self) if isinstance(self.source, Path) else self.source
+        if not isinstance(self.source, Path):
+            return self.source
+        pixels = _decode(*_version(self.source))
+        if pixels.shape[:2] != self.shape:
+            raise InputError(f"{self.source} has changed its size. Load the study again.")
+        return pixels
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """A hash of the image's content, for cache keys."""
         if isinstance(self.source, Path):
-            return cache.file_digest(self.source)
+            return _hash(*_version(self.source))
         return cache.digest(self.shape, self.source)
 
 
+def _version(path: Path) -> tuple[Path, int, int]:
+    """What is remembered of a file must be forgotten when it is edited."""
+    status = path.stat()
+    return path.absolute(), status.st_mtime_ns, status.st_size
+
+
 @lru_cache(maxsize=1)  # Every model asks for the same image in turn.
-def _decode(stimulus: Stimulus) -> Array:
-    assert isinstance(stimulus.source, Path)
-    return read_image(stimulus.source)
+def _decode(path: Path, modified_ns: int, size: int) -> Array:
+    return read_image(path)
+
+
+@lru_cache(maxsize=65536)
+def _hash(path: Path, modified_ns: int, size: int) -> str:
+    return cache.file_digest(path)

@@ -32,16 +32,22 @@ def read_map(path: Path) -> Array:
     if suffix == ".mat":
         arrays = {n: v for n, v in read_mat(path).items() if v.ndim == 2 and min(v.shape) > 1}
         if len(arrays) != 1:
-            raise InputError(
-                f"{path} holds {len(arrays)} matrices ({listing(arrays)}). Save the map alone."
-            )
-        return arrays.popitem()[1]
+            found = f"several matrices ({listing(arrays)})" if arrays else "no plain matrix"
+            raise InputError(f"{path} holds {found}. Save the map alone, and not in a struct.")
+        matrix = arrays.popitem()[1]
+        return matrix.toarray() if hasattr(matrix, "toarray") else matrix
     with open_image(path) as image:
         image = upright(image)
         if len(image.getbands()) == 1 and image.mode != "P":
             return np.asarray(image)
-        rgb = np.asarray(image.convert("RGB"))
-    green = np.ascontiguousarray(rgb[..., 1])
+        rgba = np.asarray(image.convert("RGBA"))
+    rgb, green, alpha = rgba[..., :3], rgba[..., 1].copy(), rgba[..., 3].copy()
+    if alpha.min() < alpha.max():
+        if (rgb != rgb[0, 0]).any():
+            raise InputError(
+                f"{path} varies in both shade and transparency. Save it as plain grey."
+            )
+        return alpha
     if np.abs(rgb[::4, ::4].astype(np.int16) - green[::4, ::4, None]).max() > _JPEG_COLOR_NOISE:
         raise InputError(
             f"{path} is in color, so its values cannot be recovered. "
@@ -63,7 +69,7 @@ def as_map(values: Array, stimulus: Stimulus, source: str) -> Map:
     is_density = False
     if values.dtype != np.uint8:
         values = np.ascontiguousarray(values, np.result_type(values, np.float32))
-        values, is_density = _undo_logarithm(values, source)
+        values, is_density = _undo_logarithm(values, stimulus, source)
     if values.shape != stimulus.shape:
         low, high = values.min(), values.max()
         # Overshoot would make a map negative, or give a constant one structure.
@@ -91,14 +97,17 @@ def _check_aspect_ratio(shape: tuple[int, ...], stimulus: Stimulus, source: str)
         )
 
 
-def _undo_logarithm(values: Array, source: str) -> tuple[Array, bool]:
+def _undo_logarithm(values: Array, stimulus: Stimulus, source: str) -> tuple[Array, bool]:
     """Turn a log density into a density, and say whether the result is one."""
     low, high = values.min(), values.max()
     if high <= 0 and low < 0:
         for base in (np.e, 2, 10):
             density = np.exp(values * float(np.log(base)))
-            if abs(density.sum() - 1) < 0.01:
-                return density, True
+            total = density.sum()
+            # One that was resized as logarithms still holds probabilities of the image's pixels.
+            resized = total * stimulus.width * stimulus.height / values.size
+            if abs(total - 1) < 0.01 or abs(resized - 1) < 0.03:
+                return density / total, True
     if not (np.isfinite(low) and np.isfinite(high)):
         bad = np.argwhere(~np.isfinite(values))
         raise InputError(

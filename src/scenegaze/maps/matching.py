@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image
 
+from scenegaze.core.errors import InputError
 from scenegaze.core.map import Array
 
 LEVELS = 64
@@ -52,4 +53,6 @@ def match_histogram(source: Array, reference: Array) -> Array:
 
     As in MATLAB, the result has at most 64 levels and equal values stay equal.
     """
+    if not all(values.min() >= 0 and values.max() <= 1 for values in (source, reference)):
+        raise InputError("Histogram matching needs maps from 0 to 1. Scale them first.")
     return matched_levels(source, level_counts(reference)) / np.float32(LEVELS - 1)

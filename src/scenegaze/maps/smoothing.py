@@ -15,9 +15,12 @@ from scenegaze.maps.banded import Filter, mirror, separable
 Edges = Literal["zero", "reflect", "nearest"]
 
 _BAND_ROWS = 64
+_MOST_SIGMA_PX = 2000
 
 
 def _kernel(sigma_px: float, truncate: float) -> Array:
+    if not 0 <= sigma_px <= _MOST_SIGMA_PX:
+        raise InputError(f"A blur must be from 0 to {_MOST_SIGMA_PX:,} pixels, not {sigma_px:g}.")
     radius = int(truncate * sigma_px + 0.5)
     if radius == 0:
         return np.ones(1)
@@ -92,6 +95,8 @@ def fixation_map(
     """
     rows, columns = pixels_of(x, y, shape)
     counts = np.ones(len(rows), np.float32) if weights is None else np.asarray(weights, np.float32)
+    if counts.shape != rows.shape:
+        raise InputError(f"There are {len(rows)} fixations, but {counts.size} weights.")
     height, width = shape
     down, across = (_shifted_kernels(side, sigma_px, truncate, period) for side in shape)
     if len(rows) > height + width:  # Past this, blurring the counts is the shorter way.

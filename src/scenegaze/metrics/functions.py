@@ -32,6 +32,14 @@ def _surface(values: ArrayLike, like: Surface | None = None) -> Surface:
     return surface
 
 
+def _pair(saliency: ArrayLike, fixation_map: ArrayLike) -> tuple[Surface, Surface]:
+    surface = _surface(saliency)
+    truth = _surface(fixation_map, surface)
+    if truth.range == (0, 0):
+        raise Undefined("the fixation map is empty")
+    return surface, truth
+
+
 def _points(
     surface: Surface, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None, once: bool = False
 ) -> Points:
@@ -112,23 +120,19 @@ def ig(
 
 def cc(saliency: ArrayLike, fixation_map: ArrayLike) -> float:
     """Pearson's correlation with a smoothed fixation map."""
-    surface = _surface(saliency)
-    return distribution.cc(surface, _surface(fixation_map, surface))
+    return distribution.cc(*_pair(saliency, fixation_map))
 
 
 def sim(saliency: ArrayLike, fixation_map: ArrayLike, *, mit: bool = False) -> float:
     """The overlap of the two maps as densities, from 0 to 1."""
-    surface = _surface(saliency)
-    return distribution.sim(surface, _surface(fixation_map, surface), mit=mit)
+    return distribution.sim(*_pair(saliency, fixation_map), mit=mit)
 
 
 def kl(saliency: ArrayLike, fixation_map: ArrayLike, *, mit: bool = False) -> float:
     """Kullback-Leibler divergence of the map from a fixation map, in nats. Lower is better."""
-    surface = _surface(saliency)
-    return distribution.kl(surface, _surface(fixation_map, surface), mit=mit)
+    return distribution.kl(*_pair(saliency, fixation_map), mit=mit)
 
 
 def emd(saliency: ArrayLike, fixation_map: ArrayLike) -> float:
     """Earth mover's distance, in cells of 32 pixels. Lower is better."""
-    surface = _surface(saliency)
-    return distribution.emd(surface, _surface(fixation_map, surface))
+    return distribution.emd(*_pair(saliency, fixation_map))

@@ -69,7 +69,12 @@ def auc_judd(surface: Surface, fixations: Points, *, mit: bool = False) -> float
     if mit:  # It steps through tied fixations one by one.
         surface.require_variation()
         hits = np.arange(1.0, len(values) + 1)
-        hit_rate = hits / len(values)
+        steps = (
+            hits
+            if fixations.weights is None
+            else fixations.weights[values.argsort()[::-1]].cumsum()
+        )
+        hit_rate = steps / steps[-1]
     else:
         positives = Tally(values, fixations.weights)
         hits = fixated.total - fixated.below(thresholds)

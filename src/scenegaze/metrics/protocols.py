@@ -44,12 +44,15 @@ class Protocol:
     def smoothing(
         self, *, sigma_deg: float | None = None, cycles: float | None = None
     ) -> "Protocol":
-        """The same protocol with another blur, if one is given."""
-        if sigma_deg is None:
-            return self if cycles is None else replace(self, cycles=cycles)
-        if cycles is not None:
+        """The same protocol with another blur, if one is given, which its name then shows."""
+        if sigma_deg is not None and cycles is not None:
             raise InputError("Give the blur as sigma_deg or as cycles, not both.")
-        return replace(self, sigma_deg=sigma_deg, cycles=None)
+        if sigma_deg is not None and (sigma_deg, None) != (self.sigma_deg, self.cycles):
+            name = f"{self.name} ({sigma_deg:g} deg)"
+            return replace(self, name=name, sigma_deg=sigma_deg, cycles=None)
+        if cycles not in (None, self.cycles):
+            return replace(self, name=f"{self.name} ({cycles:g} cycles)", cycles=cycles)
+        return self
 
     def sigma_px(self, stimulus: Stimulus) -> float:
         if self.cycles is None:

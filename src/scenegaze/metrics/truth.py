@@ -23,6 +23,12 @@ class Gaze:
     y_share: Array
     weights: Array | None = None
 
+    @classmethod
+    def of(cls, x_share: Array, y_share: Array, weights: Array | None = None) -> "Gaze":
+        """Nudge the shares, so that a whole number of pixels does not round into the one before."""
+        x_share, y_share = (np.minimum(share + 1e-13, 1 - 1e-13) for share in (x_share, y_share))
+        return cls(x_share, y_share, weights)
+
     def __len__(self) -> int:
         return len(self.x_share)
 
@@ -31,16 +37,16 @@ class Gaze:
         return Gaze(self.x_share[rows], self.y_share[rows], weights)
 
     def pixels(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
-        """Rows and columns. The nudge undoes the rounding of whole numbers into shares."""
-        rows, columns = (
-            np.minimum((share * side + 1e-9).astype(np.intp), side - 1)
-            for share, side in zip((self.y_share, self.x_share), shape, strict=True)
+        """Rows and columns."""
+        return (self.y_share * shape[0]).astype(np.int32), (self.x_share * shape[1]).astype(
+            np.int32
         )
-        return rows, columns
 
     def on(self, shape: tuple[int, ...]) -> Points:
-        rows, columns = self.pixels(shape)
-        return Points(rows * shape[1] + columns, self.weights)
+        index, columns = self.pixels(shape)
+        index *= shape[1]
+        index += columns
+        return Points(index.astype(np.intp), self.weights)
 
     def cells(self) -> Array:
         return grid_cells(self.x_share, self.y_share)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from scenegaze.core.map import Map
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.io.map_files import ARRAY_SUFFIXES, PICTURE_SUFFIXES, as_map, read_map
+
+if TYPE_CHECKING:
+    from scenegaze.core.study import Study
 
 
 class MapFolder(Predictor):
@@ -84,6 +87,34 @@ class Function(Predictor):
         }
         keywords = {name: value for name, value in known.items() if name in self._keywords}
         result = self._function(stimulus.pixels().copy(), **keywords)
-        source = f'The map that {self._name} made for "{stimulus.name}"'
-        checked = as_map(np.asarray(result), stimulus, source)
-        return replace(result, values=checked.values) if isinstance(result, Map) else checked
+        return _checked(result, stimulus, self._name)
+
+
+class Checked(Predictor):
+    """A user's subclass of `Predictor`, whose maps get the checks that a file's do."""
+
+    def __init__(self, inner: Predictor) -> None:
+        self._inner = inner
+        self.description, self.citations = inner.description, inner.citations
+        self.max_jobs, self.heavy = inner.max_jobs, inner.heavy
+
+    def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
+        result = self._inner.predict(stimulus, center_bias=center_bias)
+        return _checked(result, stimulus, type(self._inner).__name__)
+
+    def precompute(self, stimulus: Stimulus, threads: int | None = None) -> None:
+        self._inner.precompute(stimulus, threads)
+
+    def covers(self, stimulus: Stimulus) -> bool:
+        return self._inner.covers(stimulus)
+
+    def key(self, stimulus: Stimulus) -> str | None:
+        return self._inner.key(stimulus)
+
+    def for_study(self, study: "Study") -> Predictor:
+        return Checked(self._inner.for_study(study))
+
+
+def _checked(result: Any, stimulus: Stimulus, maker: str) -> Map:
+    found = as_map(np.asarray(result), stimulus, f'The map that {maker} made for "{stimulus.name}"')
+    return replace(found, center_bias=result.center_bias) if isinstance(result, Map) else found

@@ -65,11 +65,11 @@ def get_model(model: Model, named: Mapping[str, "Predictor"] | None = None) -> "
     `named` holds a study's own predictors, which come before the built-in names.
     """
     from scenegaze.core.predictor import Predictor
-    from scenegaze.models.external import Function, MapFolder
+    from scenegaze.models.external import Checked, Function, MapFolder
 
     named = named or {}
     if isinstance(model, Predictor):
-        return model
+        return model if type(model).__module__.startswith("scenegaze.") else Checked(model)
     if callable(model):
         return Function(model)
     if isinstance(model, str) and model in named:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from scenegaze.analyses.evaluate import BY_GROUP
 from scenegaze.analyses.modes import ModeSettings, measure_modes
 from scenegaze.analyses.modes_paper import DATA_SETS, beside_paper, data_set_of
 from scenegaze.analyses.score import score
@@ -21,9 +22,6 @@ from scenegaze.report import modes as report
 from scenegaze.report.blocks import Section
 from scenegaze.report.page import Report, write_report
 
-# Unlike CC, SIM and KL, these do not depend on how many fixations a mode has.
-MODE_METRICS = ("sauc", "auc", "nss")
-
 
 def modes_section(
     study: Study, settings: ModeSettings | None = None, *, scores: pl.DataFrame | None = None
@@ -38,7 +36,7 @@ def report_modes(
     settings: ModeSettings | None = None,
     *,
     models: "Models | None" = None,
-    metrics: str | Iterable[str] = MODE_METRICS,
+    metrics: str | Iterable[str] = BY_GROUP,
     pick: int | None = None,
     paper: bool = False,
     jobs: int | None = None,

@@ -72,8 +72,13 @@ def predict_files(
     if format not in ("picture", "npy"):
         raise InputError(f'There is no format "{format}". Choose picture or npy.')
     predictor, stimuli = get_model(model or default_model()), stimuli_in(images, px_per_deg)
-    suffixes = (".jpg", ".npy") if format == "npy" else (".jpg",)
-    names = [stimulus.name + suffix for stimulus in stimuli for suffix in suffixes]
+    if Path(out).resolve() in {Path(str(s.source)).resolve().parent for s in stimuli}:
+        raise InputError(
+            f"{out} holds the images themselves, and scenegaze will not overwrite them or put "
+            "pictures among them. Choose another folder."
+        )
+    # An earlier array is outdated even if this run makes none: it would pass for this model's.
+    names = [stimulus.name + suffix for stimulus in stimuli for suffix in (".jpg", ".npy")]
     with results_folder(out, job="predict", writes=names, accumulate=True) as folder:
         write = partial(_write, predictor, center_bias, format == "npy", folder)
         limit = make_ready({"the model": predictor}, stimuli, jobs)

@@ -109,7 +109,12 @@ def _predictors(
     chosen, notes = dict(study.predictors), []
     first_image = next((s for s in study.stimuli.values() if s.has_pixels), None)
     if models is not None:
-        chosen |= get_models(models, study.predictors)
+        for name, predictor in get_models(models, study.predictors).items():
+            if chosen.setdefault(name, predictor) is not predictor:
+                raise InputError(
+                    f'The study has a predictor "{name}" of its own. Give the other one a label, '
+                    f"as in --model other={name}."
+                )
     elif first_image is None:
         notes.append("No model was run, since the study has no image files.")
     else:

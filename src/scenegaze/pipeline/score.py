@@ -7,12 +7,16 @@ from typing import Any
 import polars as pl
 
 from scenegaze.analyses.score import score, summarize
+from scenegaze.core.errors import listing
 from scenegaze.core.study import Study
 from scenegaze.io.tables import refuse_foreign_table, write_table
+from scenegaze.metrics.catalog import metric_names
 from scenegaze.metrics.protocols import Protocol
 from scenegaze.models.registry import Models
 from scenegaze.pipeline.check import require_plausible
-from scenegaze.report.wording import count, number, percent
+from scenegaze.report.wording import count, metric_cells, percent
+
+_MOST_ROWS = 40
 
 
 def score_to_file(
@@ -29,6 +33,7 @@ def score_to_file(
     refuse_foreign_table(out, ("stimulus", "model", "metric", "value"))
     findings = [*study.findings, *require_plausible(study)]
     scores = score(study, models, metrics, protocol=protocol, **options)
+    names = metric_names(metrics)
     notes = [
         f"The {protocol.summary}s over n stimuli of {len(study.stimuli):,}, under the "
         f"{protocol.name} protocol: {protocol.describe()}.",
@@ -40,6 +45,10 @@ def score_to_file(
         notes.append(f"Excluded {count(rows, 'fixation')}: {reason}.")
     for reason, rows in scores["reason"].drop_nulls().value_counts().sort("reason").rows():
         notes.append(f"{count(rows, 'value is', 'values are')} null: {reason}.")
+    for (model,), scored in scores.group_by("model", maintain_order=True):
+        has_map = set(scored["stimulus"])
+        if lacking := [name for name in study.stimuli if name not in has_map]:
+            notes.append(f"{model} has no map for {listing(lacking, 3)}.")
     summary = _summary_rows(scores, protocol)
     if with_ceiling:
         from scenegaze.analyses.ceiling import ceiling, explained
@@ -50,7 +59,7 @@ def score_to_file(
         notes.append(
             f"The gold standard gains {gold.bits:.3f} bits (σ = {gold.bandwidth_deg:.2f}°)."
         )
-        if scores["metric"].str.starts_with("ig").any():
+        if "ig-fitted" in names or ("ig" in names and protocol.name.startswith("benchmark")):
             for row in explained(scores, gold).iter_rows(named=True):
                 within = f", {row['condition']}" if row.get("condition") else ""
                 notes.append(
@@ -64,12 +73,13 @@ def score_to_file(
 
 
 def _summary_rows(scores: pl.DataFrame, protocol: Protocol) -> list[list[str]]:
-    keys = [column for column in ("model", "condition") if column in scores.columns]
-    metrics = scores["metric"].unique(maintain_order=True).to_list()
-    rows = [[*keys, *metrics, "n"]]
-    for labels, group in scores.group_by(keys, maintain_order=True):
-        values = dict(summarize(group).select("metric", protocol.summary).iter_rows())
-        cells = [number(values.get(metric), 3).replace("−", "-") for metric in metrics]
-        scored = group.drop_nulls("value")["stimulus"].n_unique()
-        rows.append([*(label or "" for label in labels), *cells, f"{scored:,}"])
+    shown = ("model", "metric", "value", "reason", "fixations", "stimulus", "scene", "protocol")
+    keys = ["model", *(column for column in scores.columns if column not in shown)]
+    summary = summarize(scores, keys[1:])
+    rows = [[*keys, *summary["metric"].unique(maintain_order=True), "n"]]
+    for labels, group in summary.group_by(keys, maintain_order=True):
+        cells = metric_cells(group, protocol.summary, rows[0][len(keys) : -1])
+        rows.append([*map(str, labels), *(cell.replace("−", "-") for cell in cells)])
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS:] = [["..."] * len(rows[0])]
     return rows

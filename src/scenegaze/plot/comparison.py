@@ -8,6 +8,7 @@ import polars as pl
 
 from scenegaze.analyses import compare as tests
 from scenegaze.core.errors import InputError
+from scenegaze.core.frames import as_polars
 from scenegaze.metrics.catalog import METRICS
 from scenegaze.plot.paired import paired
 from scenegaze.plot.style import BLUE, COLUMN_IN, GREY, INK, ORANGE, axes, color, plain
@@ -32,6 +33,7 @@ def scores(
     This is Figure 3 of Pedziwiatr et al. (2021). Each metric, condition and so on gets a panel,
     so `ax` must be as many axes. Returns the axes, as an array if there are several.
     """
+    scores = as_polars(scores)
     families = list(tests.families(scores))
     if len(families) > _MOST_PANELS:
         raise InputError(f"These scores would fill {len(families)} panels. Filter them first.")

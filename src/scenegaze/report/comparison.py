@@ -25,6 +25,7 @@ from scenegaze.report.wording import (
     MISSING,
     bayes_factor,
     count,
+    metric_cells,
     number,
     p_value,
     series,
@@ -42,8 +43,9 @@ def comparison_section(
     protocol = evaluation.protocols[0]
     blocks: list[Block] = [
         f"The primary analysis is shuffled AUC (sAUC) with no center bias, under the "
-        f"{protocol.name} protocol. An sAUC of 0.5 is chance, and a map that only favors the "
-        "center stays there. CC is the correlation with the smoothed fixations."
+        f"{protocol.name} protocol. An sAUC of 0.5 is chance, "
+        "and favoring the center does not raise it. CC is the correlation with the smoothed "
+        "fixations."
     ]
     findings = []
     for place, condition in enumerate(conditions(primary), 1):
@@ -159,9 +161,7 @@ def _all_metrics(summary: pl.DataFrame, evaluation: Evaluation) -> Table:
         part = summary.filter(center_bias=treatment)
         rows += [[words.capitalize()]] if part.height else []
         for (model,), group in part.group_by("model", maintain_order=True):
-            values = dict(group.select("metric", statistic).iter_rows())
-            cells = [number(values[metric], 3) for metric in metrics]
-            rows.append([model, *cells, f"{group['n'].to_numpy().max():,}"])
+            rows.append([model, *metric_cells(group, statistic, metrics)])
     header = ("Predictor", *(METRICS[metric].label for metric in metrics), "n")
     return Table(f"The {statistic} of every metric (lower is better for KL)", header, rows, True)
 
@@ -179,11 +179,11 @@ def _methods(evaluation: Evaluation, tested: bool, seed: int) -> str:
     text = (
         f"We scored {count(len(evaluation.predictors), 'predictor')} on the same "
         f"{count(len(evaluation.pictures), 'stimulus', 'stimuli')}: "
-        f"{described.replace(';,', ';').removesuffix(';')}. Models were run without their center "
-        "bias, and maps from files were taken as given. The primary metric was shuffled AUC "
-        "(sAUC; Zhang et al., 2008), with the fixations on every other scene as negatives; we also "
-        f"report Pearson's correlation with the fixation map (CC). Under the {first.name} "
-        f"protocol, {first.describe()}. "
+        f"{described.replace(';,', ';').removesuffix(';')}. Any center bias that a model "
+        "can leave out was left out, and maps from files were taken as given. The primary metric "
+        "was shuffled AUC (sAUC; Zhang et al., 2008), with the fixations on every other scene as "
+        "negatives; we also report Pearson's correlation with the fixation map (CC). Under the "
+        f"{first.name} protocol, {first.describe()}. "
     )
     if evaluation.weighted:
         text += "Fixations were weighted by their durations. "
@@ -197,9 +197,11 @@ def _methods(evaluation: Evaluation, tested: bool, seed: int) -> str:
             f"intervals from 10,000 bootstrap resamples (seed {seed}), and JZS Bayes factors use a "
             "Cauchy prior of scale 0.707 (Rouder et al., 2009). "
         )
-    return text + (
-        "To check robustness, we repeated the scoring with every map multiplied by one center "
-        "bias, a kernel density of the fixations on the other scenes, and under "
-        + " and ".join(f"the {p.name} protocol ({p.describe()})" for p in others)
-        + "."
-    )
+    repeats = [f"under the {p.name} protocol ({p.describe()})" for p in others]
+    if "shared" in evaluation.scores["center_bias"]:
+        repeats.insert(
+            0,
+            "with every map multiplied by one center bias, a kernel density of the fixations on "
+            "the other scenes,",
+        )
+    return f"{text}To check robustness, we repeated the scoring {' and '.join(repeats)}."

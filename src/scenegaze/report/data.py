@@ -21,6 +21,8 @@ def data_section(study: Study, findings: Sequence[Finding], left_out: Mapping[st
     scale = stimuli["px_per_deg"].to_numpy()
     px_per_deg = " to ".join(dict.fromkeys(f"{v:.3g}" for v in (scale.min(), scale.max())))
     sizes = stimuli.select(pl.format("{}×{}", "width", "height")).to_series()
+    others = sizes.n_unique() - 1
+    other_sizes = f" or have one of {count(others, 'other size')}" if others else ""
     read = (
         f"{count(fixations.height, 'fixation')} of {observers} in "
         f"{count(fixations['trial'].n_unique(), 'trial')}, on "
@@ -32,7 +34,7 @@ def data_section(study: Study, findings: Sequence[Finding], left_out: Mapping[st
     shares = [(why, n, percent(n / fixations.height, 1)) for why, n in excluded.iter_rows()]
     kept = ("Kept", f"{study.kept.height:,}", percent(study.kept.height / fixations.height, 1))
     blocks: list[Block] = [
-        f"Read {read}. Images measure {listing(sizes.unique(maintain_order=True), 3)} pixels, at "
+        f"Read {read}. Images measure {sizes.mode().sort()[0]} pixels{other_sizes}, at "
         f"{px_per_deg} pixels per degree.",
         Table(
             "Fixations. Excluded ones are never moved onto the image, and still start a saccade.",

@@ -97,7 +97,8 @@ def _unique_clauses(rows: Sequence[Row]) -> Iterator[str]:
 def _caveat(rows: Sequence[Row], shared: pl.DataFrame) -> str:
     """Correlations reward whatever center bias a map has left, so say where that decides."""
     after = {row["model"]: direction_of(row) for row in shared.iter_rows(named=True)}
-    moved = [r["model"] for r in rows if after.get(r["model"]) not in (None, direction_of(r))]
+    tested = [row for row in rows if direction_of(row) is not None]
+    moved = [r["model"] for r in tested if after.get(r["model"]) not in (None, direction_of(r))]
     return f" With a shared center bias, that changed for {series(moved)}." if moved else ""
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable
 
+import polars as pl
+
 MISSING = "–"
 
 
@@ -49,3 +51,14 @@ def series(items: Iterable[str]) -> str:
     """``a, b and c``."""
     *most, last = list(items) or [""]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def metric_cells(summary: pl.DataFrame, statistic: str, metrics: Iterable[str]) -> list[str]:
+    """One model's figure on each metric, then n. A metric with fewer scores says how many."""
+    found = {row["metric"]: row for row in summary.iter_rows(named=True)}
+    most = max(row["n"] for row in found.values())
+    cells = [
+        number(row[statistic], 3) + (f" (n = {row['n']:,})" if 0 < row["n"] < most else "")
+        for row in map(found.__getitem__, metrics)
+    ]
+    return [*cells, f"{most:,}"]
