@@ -22,6 +22,24 @@ def test_workers_give_the_same_table(small_study, monkeypatch):
     assert_frame_equal(sg.score(small_study, ["truth", "gbvs"], jobs=2), alone, check_exact=True)
 
 
+def test_a_dead_worker_gives_a_message(monkeypatch):
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_S", 0)
+    parent = os.getpid()
+    with pytest.raises(sg.InputError, match="fewer --jobs"):
+        list(workers.each(lambda _: os.getpid() == parent or os._exit(1), range(8), jobs=2))
+
+
+def test_two_runs_share_one_cache(small_study, tmp_path):
+    environment = os.environ | {"SCENEGAZE_CACHE": str(tmp_path / "cache")}
+    command = [sys.executable, "-m", "scenegaze", "score", small_study.path, "--model", "aws"]
+    runs = [
+        subprocess.Popen([*command, "--out", tmp_path / name], env=environment) for name in "ab"
+    ]
+    assert [run.wait() for run in runs] == [0, 0]
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert len(list((tmp_path / "cache").glob("entries/*/*"))) == len(small_study.stimuli)
+
+
 def test_short_work_stays_in_this_process():
     assert set(workers.each(lambda _: os.getpid(), range(8), jobs=2)) == {os.getpid()}
 

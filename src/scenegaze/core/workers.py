@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -76,8 +77,14 @@ def _in_pool(function: Callable[[T], R], items: Sequence[T], jobs: int, size: in
     with parallel_config(**({"backend": "dask"} if _on_cluster.get() else local)):
         pool = Parallel(n_jobs=jobs, return_as="generator", batch_size=1)
     chunks = (items[start : start + size] for start in range(0, len(items), size))
-    for results in pool(delayed(_apply)(function, chunk) for chunk in chunks):
-        yield from results
+    try:
+        for results in pool(delayed(_apply)(function, chunk) for chunk in chunks):
+            yield from results
+    except BrokenExecutor:
+        raise InputError(
+            "A worker process died, most likely for lack of memory. Run again with fewer --jobs; "
+            "what was cached is kept."
+        ) from None
 
 
 @cache
