@@ -77,7 +77,7 @@ def test_init_without_a_terminal_lists_every_missing_option(lab, cli):
 
 def test_init_on_a_plain_table_with_maps_and_a_stimulus_table(lab):
     lab.on_screen().write_csv(lab.folder / "gaze.csv")
-    (lab.folder / "list.csv").write_text("stimulus,condition\nbeach,a\n")
+    (lab.folder / "list.csv").write_text("Image,condition\nbeach,a\n")
     (lab.folder / "meaning maps").mkdir()
     np.save(lab.folder / "meaning maps/beach.npy", np.ones((24, 32)))
     sg.init(lab.folder, px_per_deg=12, ask=answers("screen", "2", "1280x1024"))
@@ -102,6 +102,12 @@ def test_init_on_gazepoint_files_with_an_instruction_screen(lab):
     assert settings(lab)["fixations"] == "*_fixations.csv"
     assert settings(lab)["recording"] == {"ignore_stimuli": ["Welcome"]}
     lab.assert_clean(sg.load(lab.folder))
+
+
+def test_init_shows_names_that_do_not_match(lab):
+    lab.clean.with_columns(pl.col("stimulus").rle_id() % 4).write_csv(lab.folder / "gaze.csv")
+    with pytest.raises(sg.InputError, match=r"exports name 0, 1, 2.*images are beach, kitchen"):
+        sg.init(lab.folder, px_per_deg=12)
 
 
 def test_an_imported_table_serves_a_study(lab):

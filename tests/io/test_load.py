@@ -105,6 +105,15 @@ def test_files_named_by_observer_and_image(lab):
     assert "notes.txt" in study.findings[0].message
 
 
+def test_files_named_by_image_alone(lab):
+    for (observer, name), rows in lab.clean.group_by("observer", "stimulus"):
+        (lab.folder / "data" / observer).mkdir(parents=True, exist_ok=True)
+        rows.drop("observer", "stimulus").write_csv(lab.folder / f"data/{observer}/{name}.csv")
+    lab.assert_clean(sg.load(lab.study(fixations="data")))
+    with pytest.raises(sg.InputError, match=r'beach.csv has no column "observer"'):
+        sg.load(lab.study(fixations="data/p2"))
+
+
 def test_exclusions_keep_their_rows_and_amplitudes(lab):
     table = pl.DataFrame(
         {

@@ -11,6 +11,7 @@ ORDERS = {
     "shuffled": lambda table: table.sample(fraction=1, shuffle=True, seed=0),
     "reversed": lambda table: table.reverse(),
     "by duration within viewings": lambda table: table.sort(*VIEWING, "duration_ms"),
+    "first halves first": lambda table: table.sort(NUMBER > 6, maintain_order=True),
     "by side of the image": lambda table: table.sort(pl.col("x") > 150, maintain_order=True),
 }
 CLOCKS = {
@@ -42,6 +43,13 @@ def test_a_second_block_that_counts_from_one_again_is_not_interleaved(lab, clock
     fixations = sg.load(lab.study(table=table)).fixations
     assert fixations["x"].equals(table["x"])
     assert fixations["number"].to_list() == list(range(1, 13)) * 24
+
+
+def test_a_second_viewing_on_a_running_clock_stays_apart(lab):
+    table = pl.concat([lab.clean] * 2).with_columns(
+        pl.col("onset_ms") + 6000 * pl.col("stimulus").rle_id()
+    )
+    assert sg.load(lab.study(table=table)).fixations["number"].to_list() == list(range(1, 13)) * 24
 
 
 def test_shuffled_rows_with_nothing_to_sort_by_are_reported(lab):

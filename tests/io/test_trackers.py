@@ -240,6 +240,15 @@ def test_asc_with_the_image_announced_after_the_recording(export):
     assert table.select("stimulus", "onset_ms").rows() == [("a.png", 10)]
 
 
+def test_asc_with_the_image_announced_just_after_its_onset(export):
+    table = export(
+        "MSG 1 TRIALID 1\nSTART 10 RIGHT\nMSG 100 image_onset\nMSG 118 !V CLEAR 1 1 1\n"
+        "MSG 119 !V IMGLOAD FILL a.png\nEFIX R 200 299 100 1 2 9\nEND 900 \n"
+    )
+    assert table["onset_ms"].to_list() == [100]
+    assert "excluded" not in table.columns
+
+
 def test_experiment_builder_display_list(export, tmp_path):
     (tmp_path / "VC_1.vcl").write_text("0 IMGLOAD TOP_LEFT  ../images/549509008386.png 5 6 70 80\n")
     table = export(

@@ -108,3 +108,20 @@ def test_the_real_export_is_read_whole_and_leaves_no_identity(shared, real, tmp_
     written = "".join(path.read_text() for path in tmp_path.glob("tables/*"))
     assert "q049" in written
     assert not re.search(r"anon|192\.0\.2|2020-01", written)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "V1,V10,QID7\nResponseID,Finished,How meaningful?\n",
+        "ResponseId,Finished,Q2\nResponse ID,Finished,How meaningful?\n"
+        + ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("id", "finished", "QID7"))
+        + "\n",
+    ],
+    ids=["the legacy layout", "a key of question ids"],
+)
+def test_other_labs_exports(patches, tmp_path, headers):
+    (tmp_path / "q.csv").write_text(headers + "R_a,1,4\nR_b,0,2\n")
+    key = pl.DataFrame({"column": ["QID7"], "patch": ["street_fine_1"]})
+    read = sg.meaning.read_ratings(tmp_path / "q.csv", patches, key=key)
+    assert read.kept.rows() == [("q001", "street_fine_1", 4)]

@@ -62,3 +62,10 @@ def test_cut_reads_conditions_and_regions_before_there_is_any_data(cli, scenes, 
     own = street.filter(pl.col("patch").str.starts_with("street"))["patch"]
     # Fine centers start at (3.5, 4.5), 16 px apart; coarse ones at (5.5, 4.5), 27 px apart.
     assert own.to_list() == ["street_fine_1", *(f"street_coarse_{n}" for n in (1, 2, 6))]
+
+
+def test_a_study_folder_is_counted_and_checked_before_it_has_ratings(cli, lab):
+    lab.study('px_per_deg = 12\nreference = "m"\n[ratings.m]\npatches = "p"\nratings = "p"')
+    assert "fine patches (36 px wide)" in cli("meaning", "cut", lab.folder, "--dry-run").stdout
+    assert "--out" in cli("meaning", "cut", lab.folder).stderr
+    assert [f.code for f in sg.check(lab.folder) if f.severity != "note"] == ["ratings"]

@@ -34,7 +34,7 @@ def implausible(study: Study) -> list[Finding]:
     findings = list(_positions(viewed)) if viewed.height else []
     if study.kept.is_empty() and not any(finding.severity == "error" for finding in findings):
         reasons = listing(study.fixations["excluded"].unique(maintain_order=True))
-        message = f"Every fixation is excluded ({reasons}). Check the positions and onsets."
+        message = f"Every fixation is excluded ({reasons}). Check positions, onsets and any window."
         findings.append(Finding("all-excluded", "error", message))
     return [*findings, *_durations(study), *_duplicates(study), *_design(study)]
 
@@ -207,7 +207,7 @@ def _durations(study: Study) -> Iterator[Finding]:
         yield Finding("short-fixations", "warning", message)
     elif _onsets_in_seconds(study):
         message = (
-            "Fixations begin under 5 ms apart, so the onsets seem to be in seconds while the "
+            "Fixations begin under 1 ms apart, so the onsets seem to be in seconds while the "
             'durations are not. Name their column "onset_s".'
         )
         yield Finding("time-unit", "error", message)
@@ -218,7 +218,7 @@ def _durations(study: Study) -> Iterator[Finding]:
 
 def _onsets_in_seconds(study: Study) -> bool:
     gaps = study.fixations.select(pl.col("onset_ms").diff().filter(pl.col("number") > 1))
-    return 0 < (gaps.median().item() or 0) < 5
+    return 0 < (gaps.median().item() or 0) < 1
 
 
 def _duplicates(study: Study) -> Iterator[Finding]:
@@ -238,7 +238,7 @@ def _duplicates(study: Study) -> Iterator[Finding]:
         )
         # Values that recur among other observers and images too may recur by chance, or by design.
         distinct = table.filter(new).select(values).hash_rows().n_unique()
-        telling = distinct >= max(0.9 * new.sum(), 0.2 * table.height)
+        telling = distinct >= max(0.9 * (table.height - repeats.height), 0.2 * table.height)
         yield Finding("duplicates", _severity(share >= 0.2 and telling), message)
 
 

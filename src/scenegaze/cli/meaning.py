@@ -65,10 +65,11 @@ def _say(result: Any) -> None:
 
 
 def _stimuli(paths: list[Path]) -> Any:
-    if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
+    first = paths[0]
+    if len(paths) == 1 and (first.suffix.lower() == ".toml" or (first / "study.toml").is_file()):
         from scenegaze.pipeline.load import load_stimuli
 
-        return load_stimuli(paths[0])
+        return load_stimuli(first)
     return paths
 
 
@@ -85,7 +86,7 @@ def _save(maps: "MeaningMaps", out: Path, report: bool, jobs: int | None) -> Non
 @app.command()
 def cut(
     images: Sources,
-    out: OutFolder,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder for the patches.")] = None,
     preset: Preset = None,
     diameters: Annotated[Pair, Option(metavar="FINE COARSE", help="Of your own grid.")] = None,
     steps: Annotated[Pair, Option(metavar="FINE COARSE", help="Between its centers.")] = None,
@@ -103,6 +104,8 @@ def cut(
     """
     if (preset and diameters) or (steps and not diameters):
         raise sg.InputError("Give either --preset, or --diameters with or without --steps.")
+    if out is None and not dry_run:
+        raise sg.InputError("Name a folder for the patches with --out, or only count: --dry-run.")
     grid = sg.meaning.Grid(diameters, steps, unit) if diameters else preset  # type: ignore[arg-type]
     where = None if dry_run else out
     _say(
@@ -111,7 +114,7 @@ def cut(
         )
     )
     if where:
-        typer.echo(f"Edit {out / 'task.toml'}, then run: scenegaze meaning serve {out}")
+        typer.echo(f"Edit {where / 'task.toml'}, then run: scenegaze meaning serve {where}")
 
 
 @app.command()

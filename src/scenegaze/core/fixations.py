@@ -20,7 +20,7 @@ _LEADING = ("observer", "stimulus", "trial", "number", "x", "y", "duration_ms", 
 # Fixations left over from a cross lie within the tracker's error of one spot.
 _CROSS_RADIUS_DEG = 2.0
 _LATEST_FIRST_ONSET_MS = 10_000
-_SHORTEST_FIXATION_MS = 50
+_SHORTEST_FIXATION_MS, _LONGEST_PAUSE_MS = 50, 1000
 
 
 def prepare(
@@ -107,7 +107,7 @@ def in_trials(table: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
     if clock:  # The same image twice in a row shows only as a clock that starts again.
         starts |= (pl.col(clock).diff() < 0).fill_null(False)
     pieces = table.select(starts.sum()).item()
-    findings = []
+    findings: list[Finding] = []
     if pieces > table.select(keys).filter(table.select(starts).to_series()).n_unique():
         table, findings = _regrouped(table, keys, clock)
     row = pl.int_range(pl.len())
@@ -127,16 +127,21 @@ def _regrouped(
     runs, groups = table.select(runs=first.rle_id().max() + 1, groups=first.n_unique()).row(0)
     # A table sorted by something else breaks every viewing into runs of about one row.
     scattered = runs - groups > 0.5 * (table.height - groups)
-    least_gap = pl.lit(0.5)
+    least_gap, most_gap = pl.lit(0.5), pl.lit(1)
     if clock == "onset_ms":
-        least_gap = pl.col("duration_ms").shift().fill_null(_SHORTEST_FIXATION_MS) / 2
-    together = first.diff() == 0
+        before = pl.col("duration_ms").shift().fill_null(_SHORTEST_FIXATION_MS)
+        least_gap, most_gap = before / 2, before + _LONGEST_PAUSE_MS
+    signs = {
+        "_clash": time.diff() < least_gap,
+        "_apart": time.diff() > most_gap,
+        "_moved": row.diff() < 0,
+    }
     table = table.sort(first, time.forward_fill().over(first), row).with_columns(
-        _clash=(together & (time.diff() < least_gap)).fill_null(False),
-        _moved=(together & (row.diff() < 0)).fill_null(False),
+        ((first.diff() == 0) & sign).fill_null(False).alias(name) for name, sign in signs.items()
     )
-    # Two viewings cannot share one timeline: their fixations would overlap.
-    clash, moved = (pl.col(name).any().over(first) for name in ("_clash", "_moved"))
+    clash, apart, moved = (pl.col(name).any().over(first) for name in signs)
+    # On one timeline, two viewings would overlap or, by a running clock, lie apart and in order.
+    whole = ~clash & (moved | ~apart)
     findings = []
     if scattered and (clock is None or ("trial_label" not in keys and table["_clash"].any())):
         message = (
@@ -146,9 +151,9 @@ def _regrouped(
             "are the saccades: set columns.trial, and columns.onset_ms or columns.fixation_number."
         )
         findings.append(Finding("row-order", "warning", message))
-    place = first if scattered else pl.when(moved & ~clash).then(first).otherwise(row)
+    place = first if scattered else pl.when(whole).then(first).otherwise(row)
     table = table.sort(place, maintain_order=True)
-    return table.drop("_row", "_first", "_clash", "_moved"), findings
+    return table.drop("_row", "_first", *signs), findings
 
 
 def _amplitudes_deg(x: Array, y: Array, place: Array, stimuli: list[Stimulus]) -> Array:

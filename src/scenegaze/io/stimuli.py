@@ -11,8 +11,9 @@ from scenegaze.core.images import IMAGE_SUFFIXES, files_by_stem, fold, image_siz
 from scenegaze.io.tables import Column, read_table
 from scenegaze.io.trackers.common import number, stimulus_stem, text
 
+NAME = Column("stimulus", aliases=("image", "file", "file name", "name"), filled=True)
 _COLUMNS = (
-    Column("stimulus", aliases=("image", "file", "file name", "name"), filled=True),
+    NAME,
     number("width", "width px"),
     number("height", "height px"),
     number("px_per_deg"),

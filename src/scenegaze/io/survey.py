@@ -11,9 +11,11 @@ from typing import Any
 from scenegaze.core.errors import InputError, listing
 from scenegaze.core.images import IMAGE_SUFFIXES, fold
 from scenegaze.io.map_files import ARRAY_SUFFIXES
+from scenegaze.io.stimuli import NAME
 from scenegaze.io.tables import Column, find_header
 from scenegaze.io.trackers.common import Options
 from scenegaze.io.trackers.formats import NotFixations, reader_for
+from scenegaze.io.trackers.plain import OBSERVER
 from scenegaze.io.trackers.reading import files_in
 
 _IMAGE_WORDS = ("stim", "image", "img", "scene", "picture", "photo")
@@ -110,9 +112,10 @@ def _sort_files(paths: list[Path], options: Options) -> tuple[list[Path], list[P
         except NotFixations as error:
             refusals.append(str(error))
             with suppress(InputError):
-                header = find_header(path, [Column("stimulus"), Column("scene", required=False)])
+                header = find_header(path, [NAME, Column("scene", required=False)])
                 details = header.find("width", "scene", "condition", "px_per_deg", "image_left")
-                if header.find("stimulus") and details and not header.find("observer", "left"):
+                others = header.locate(OBSERVER, {}) or header.find("left", "patch", "rater")
+                if header.find("stimulus", "image") and details and not others:
                     tables.append(path)
         except InputError as error:
             refusals.append(str(error))

@@ -20,6 +20,7 @@ OWN_COLUMNS = ("ResponseId", "StartDate", "RecordedDate")
 _KEY = (Column("column", aliases=("question", "qid"), filled=True), PATCH)
 _PARTICIPANT = ("prolificpid", "workerid")
 _TRIAL_RUN = r"(?i)^(1|2|9|17)$|preview|test"  # The Status of the researcher's own responses.
+_IMPORT_ID = re.compile(r"""\{["']ImportId["']:\s*["']([^"']*).*""")
 _JOB_SUFFIX = re.compile(r"__job\d+$")
 
 
@@ -67,13 +68,16 @@ def _read_key(key: Table) -> dict[str, str]:
 
 
 def _read(path: Path, number: int, patch_of: Mapping[str, str]) -> pl.DataFrame:
-    names, rows = _split(read_cells(path))
-    positions = {name_key(name): str(position) for position, name in enumerate(names)}
-    patches = {
-        position: patch
-        for position, name in enumerate(names)
-        if (patch := patch_of.get(_JOB_SUFFIX.sub("", name.casefold())))
-    }
+    headers, rows = _split(read_cells(path))
+    names = headers[0]
+    # Older exports call Qualtrics's own columns V1, V2 and so on, and name them in the next row.
+    positions = {name_key(name): str(i) for row in headers[1::-1] for i, name in enumerate(row)}
+    # A key may list the questions' export tags, or the ids that the last row holds.
+    ids = [_IMPORT_ID.sub(r"\1", cell) for cell in headers[-1]]
+    for spelling in (names, ids):
+        found = (patch_of.get(_JOB_SUFFIX.sub("", name.casefold())) for name in spelling)
+        if patches := {position: patch for position, patch in enumerate(found) if patch}:
+            break
     if not patches:
         raise InputError(
             f"No column of {path} names a patch; its last ones are {listing(names[-4:])}. For a "
@@ -112,8 +116,8 @@ def _read(path: Path, number: int, patch_of: Mapping[str, str]) -> pl.DataFrame:
     return joined.drop("line").with_columns(export=number)
 
 
-def _split(cells: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
-    """The column names, and the responses below the header rows that the file still has."""
+def _split(cells: pl.DataFrame) -> tuple[list[list[str]], pl.DataFrame]:
+    """The header rows that the file still has, and the responses below them."""
     top = [[cell or "" for cell in row[1:]] for row in cells.head(10).rows()]
     widths = [sum(map(bool, row)) for row in top]
     start = next(row for row, width in enumerate(widths) if 2 * width > max(widths))
@@ -121,9 +125,9 @@ def _split(cells: pl.DataFrame) -> tuple[list[str], pl.DataFrame]:
 
     def is_header(row: list[str]) -> bool:
         return any(
-            cell.startswith('{"ImportId') or (cell and name_key(cell) == name_key(name))
+            _IMPORT_ID.match(cell) or (cell and name_key(cell) in (name_key(name), "responseid"))
             for cell, name in zip(row[:20], names, strict=False)
         )
 
     last = max(row for row in range(start, min(start + 3, len(top))) if is_header(top[row]))
-    return names, cells.slice(last + 1)
+    return top[start : last + 1], cells.slice(last + 1)

@@ -65,9 +65,9 @@ def _summary(study: Study) -> Finding:
 
 
 def _doubts(study: Study) -> Iterator[Finding]:
-    accepted = {finding.code.removeprefix("accept:") for finding in study.findings}
+    codes = {finding.code for finding in study.findings}
     for finding in implausible(study):
-        if finding.severity == "error" and finding.code in accepted:
+        if finding.severity == "error" and f"accept:{finding.code}" in codes:
             yield replace(finding, severity="warning")
         elif finding.severity == "error":
             where = f"{study.path}: " if study.path else ""

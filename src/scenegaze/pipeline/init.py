@@ -46,6 +46,7 @@ _COMMENTS = {
 _OPTIONAL = """
 # initial_fixation = "drop"  # or "keep"; by default dropped if first fixations share one spot
 # reference = "meaning"  # the predictor that the others are tested against
+# regions = "regions.csv"  # each scene's critical region, where scenes have conditions
 """
 
 
@@ -289,6 +290,13 @@ def _name_images(draft: _Draft, table: pl.DataFrame, pictures: Pictures, files: 
                     draft.keys["recording.file_names"] = template
                     return
     others = candidates or [name for name in table.columns if name not in RESERVED]
+    if not candidates and "stimulus" in table.columns and table["stimulus"].is_not_null().any():
+        shown = listing(table["stimulus"].drop_nulls().unique(maintain_order=True), 3)
+        images = listing((picture.name for picture in pictures), 3)
+        raise InputError(
+            f"The exports name {shown}, but the images are {images}. Name them alike, or give the "
+            "right --stimuli, --column stimulus=NAME or --file-names."
+        )
     draft.question(
         f"Which column or trial variable names the image ({listing(others, 20) or 'none found'}), "
         "or a pattern for the files' names, such as {observer}_{stimulus}",

@@ -102,12 +102,13 @@ def _assemble(
         Finding(f"accept:{code}", "note", f'The study file accepts the finding "{code}".')
         for code in settings.accept
     ]
+    unread = {*settings.maps, *settings.ratings} - set(predictors)
     return replace(
         study,
         name=settings.name or root.name,
         path=path,
         predictors=predictors,
-        reference=settings.reference,
+        reference=None if settings.reference in unread else settings.reference,
         baseline=baseline,
         findings=tuple(finding for finding in findings if finding.severity != "error"),
         simulated=settings.simulated,

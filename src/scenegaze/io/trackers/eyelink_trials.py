@@ -34,6 +34,7 @@ _OFFSET = re.compile(r"(?i)(!V CLEAR|blank_screen|(image|stim|stimulus|scene)_of
 # Experiment Builder names the pictures that it renders by a hash.
 _HASH = re.compile(r"-?\d{9,}")
 _AT_ONCE_MS = 10
+_ANNOUNCED_WITHIN_MS = 100
 _LONGEST_MESSAGE = 1000
 
 
@@ -277,9 +278,11 @@ class Timeline:
             images = [replace(self._main(trial, displays, ""), name=name)]
         if len(images) == 1:
             image = images[0]
-            # Scripts often announce an image before they draw it, or only after the recording.
+            # Scripts announce an image before they draw it, just after, or after the recording.
             late = image.time >= trial.recording_end
-            onsets = [t for t in trial.onsets if late or image.time - _AT_ONCE_MS <= t < image.end]
+            earliest = image.time - _ANNOUNCED_WITHIN_MS
+            onsets = [t for t in trial.onsets if late or earliest <= t < image.end]
+            start = start if late else max(start, image.time)  # A CLEAR may precede the IMGLOAD.
             if self._options.onset_message:
                 onsets = onsets or trial.onsets
                 self._without_onset += not onsets and image.name is not None

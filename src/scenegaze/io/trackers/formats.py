@@ -101,8 +101,8 @@ def _table_reader(sheet: Sheet, options: Options) -> Reader | None:
         if vendor and not (is_plain and (options.detection or _is_ours(header))):
             return Reader(partial(vendor.read, header))
         if is_plain:
-            other = header.find("patch", "diameter_px", "shape", "region")
-            other = other and not header.locate(plain.OBSERVER, options.columns)
+            shapes = header.find("patch", "diameter_px", "shape", "region")
+            other = shapes and not header.locate(plain.OBSERVER, options.columns)
             return Reader(partial(plain.read_plain, header), "other table" if other else "table")
         if "x" not in options.columns:
             _refuse_wrong_export(header)

@@ -24,14 +24,24 @@ OBSERVER = text(
     "observer",
     *("RECORDING_SESSION_LABEL", "participant", "subject", "participant name", "participant id"),
     *("subject id", "subject number", "subject nr", "observer id", "subj", "sub", "user"),
+    *("subj id", "sub id", "pp"),
 )
 STIMULUS = text(
     "stimulus",
     *("image", "stimulus name", "image name", "image file", "image id", "stimulus id", "img"),
-    *("picture", "Presented Media name", "media name", "StimuliName"),
+    *("picture", "Presented Media name", "media name", "StimuliName", "stim", "img name"),
 )
 TRIAL = text("trial", "TRIAL_INDEX", "trial number", "trial id", "trial nr")
-_POSITION = ("{} px", "fix {}", "fixation {}", "{} position", "{} pos", "pos {}", "gaze {}")
+_POSITION = (
+    "{} px",
+    "fix {}",
+    "fixation {}",
+    "{} position",
+    "{} pos",
+    "pos {}",
+    "gaze {}",
+    "{} coord",
+)
 X, Y = (
     number(
         axis,
@@ -50,7 +60,9 @@ _DURATIONS = ("duration", "dur", "fixation duration", "fix duration", "fix dur")
 COLUMNS = (
     *(OBSERVER, STIMULUS, TRIAL, NUMBER, X, Y),
     number("duration_ms", *(f"{name} {unit}" for unit in ("ms", "", "s") for name in _DURATIONS)),
-    number("onset_ms", "onset", "onset s", "start ms", "start time ms"),
+    number(
+        "onset_ms", "onset", "onset s", "start ms", "start time ms", "fix start", "fixation start"
+    ),
     *(text("eye"), Column("blink_before", "flag", False), text("excluded"), text("xy_frame")),
     *map(number, (*PLACEMENT, *SCREEN)),
 )

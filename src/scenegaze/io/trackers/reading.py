@@ -12,6 +12,7 @@ import polars as pl
 
 from scenegaze.core.errors import Finding, InputError, listing
 from scenegaze.core.fixations import BEFORE_ONSET
+from scenegaze.core.images import fold
 from scenegaze.io.tables import MissingColumn
 from scenegaze.io.trackers import plain
 from scenegaze.io.trackers.common import (
@@ -22,6 +23,7 @@ from scenegaze.io.trackers.common import (
     Options,
     groups,
     present,
+    stimulus_stem,
 )
 from scenegaze.io.trackers.formats import MAPPING_CURE, NotFixations, reader_for
 
@@ -87,22 +89,32 @@ def read_all(sources: Any, options: Options) -> tuple[pl.DataFrame | None, list[
         names = listing((path.name for path, _ in skipped), 5)
         message = f"Files that hold no fixations were passed over: {names}."
         findings.append(Finding("passed-over", "warning", message))
-    if len(exports) == 1:
-        findings += _unnamed_observers(*exports[0], options)
+    findings += _unnamed_observers(exports, options)
     findings += dict.fromkeys(finding for _, export in exports for finding in export.findings)
     return (_joined(exports) if exports else None), findings
 
 
-def _unnamed_observers(source: Any, export: Export, options: Options) -> list[Finding]:
-    """A study's only table may hold everyone, who must not be taken for one observer."""
-    if "observer" in export.table.columns or not export.format.startswith("table"):
-        return []
-    found = listing(export.table.drop("line", "file", "xy_frame", strict=False).columns, 20)
-    message = f'{_label(source)} has no column "observer"; found {found}. '
-    severity: Literal["error", "note"] = "error" if options.image_size else "note"
-    return [
-        Finding("observer", severity, message + MAPPING_CURE.format("observer"), _label(source))
-    ]
+def _unnamed_observers(exports: list[tuple[Any, Export]], options: Options) -> list[Finding]:
+    """A study's only table, or an image's only one, may hold everyone and not one observer."""
+    stems = Counter(Path(_label(source)).stem for source, _ in exports)
+    for source, export in exports:
+        name, stem = _label(source), Path(_label(source)).stem
+        if "observer" in export.table.columns or not export.format.startswith("table"):
+            continue
+        if len(exports) == 1 or (stems[stem] == 1 and _is_of_one_image(source, export)):
+            found = listing(export.table.drop("line", "file", "xy_frame", strict=False).columns, 20)
+            message = f'{name} has no column "observer"; found {found}. '
+            severity: Literal["error", "note"] = "error" if options.image_size else "note"
+            return [Finding("observer", severity, message + MAPPING_CURE.format("observer"), name)]
+    return []
+
+
+def _is_of_one_image(path: Path, export: Export) -> bool:
+    """Whether the file's name is that of its image, and so not that of an observer."""
+    if "stimulus" not in export.table.columns:
+        return False
+    names = export.table["stimulus"].unique()
+    return [fold(stimulus_stem(name or "")) for name in names] == [fold(path.stem)]
 
 
 def read_one(source: Any, options: Options) -> Export:
@@ -270,7 +282,7 @@ def _one_eye(table: pl.DataFrame, options: Options) -> tuple[pl.DataFrame, list[
 
 
 def _joined(exports: list[tuple[Any, Export]]) -> pl.DataFrame:
-    """Stack the files. One that names no observer is an observer."""
+    """Stack the files. One that names no observer is an observer, or its folder is."""
     unnamed = [s for s, e in exports if "observer" not in e.table.columns and isinstance(s, Path)]
     stems = Counter(path.stem for path in unnamed)
     tables, seen = [], set[str]()
@@ -280,7 +292,12 @@ def _joined(exports: list[tuple[Any, Export]]) -> pl.DataFrame:
             name = "1"
             if isinstance(source, Path):
                 parent = source.absolute().parent.name
-                name = source.stem if stems[source.stem] == 1 else f"{parent}/{source.stem}"
+                if stems[source.stem] == 1:
+                    name = source.stem
+                elif _is_of_one_image(source, export):
+                    name = parent
+                else:
+                    name = f"{parent}/{source.stem}"
             table = table.with_columns(observer=pl.lit(name))
         if len(exports) > 1:
             # An observer's second session counts its trials from 1 again.
