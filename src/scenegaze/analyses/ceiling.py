@@ -25,6 +25,7 @@ _FIT_IMAGES, _FIT_FIXATIONS = 150, 200
 _MOST_SCORED = 4000  # Fixations of one image. It keeps the cost linear; all still predict.
 _BLOCK = 128
 _ORDERS = 20
+_LEAST_BITS = 0.05  # A share of less than this is noise.
 
 
 @dataclass(frozen=True)
@@ -179,10 +180,10 @@ def explained(scores: pl.DataFrame, gold: Ceiling) -> pl.DataFrame:
         bits=pl.col("value").mean(),
         gold_bits=pl.col("gold").mean(),
     )
-    positive = pl.col("gold_bits") > 0
+    positive = pl.col("gold_bits") > _LEAST_BITS
     return means.with_columns(
         explained=pl.when(positive).then(pl.col("bits") / pl.col("gold_bits")),
-        reason=pl.when(~positive).then(pl.lit("observers agree no more than the center bias")),
+        reason=pl.when(~positive).then(pl.lit("observers hardly agree beyond the center bias")),
     )
 
 

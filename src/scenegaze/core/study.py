@@ -153,7 +153,8 @@ class Study:
         duration = pl.col("duration_ms")
         if self.fixations["duration_ms"].is_null().all():
             raise InputError("Time needs an onset_ms or a duration_ms column in the fixations.")
-        return (duration.cum_sum() - duration).over("trial")
+        elapsed = duration.fill_null(float("nan")).cum_sum().shift(fill_value=0)
+        return elapsed.over("trial").fill_nan(None)
 
     def select(self, names: Iterable[str]) -> "Study":
         """The study of some stimuli alone."""

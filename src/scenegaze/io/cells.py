@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import InputError
+from scenegaze.core.frames import as_polars
 from scenegaze.io.text import first_bytes, refuse_large, text_blocks
 
 HEAD_ROWS = 100
@@ -198,7 +199,7 @@ def _open_quote(data: bytes) -> bool:
 def open_sheets(source: Any) -> Iterator[Sheet]:
     """Open a path or a data frame. A file's content decides its kind, not its extension."""
     if not isinstance(source, str | Path):
-        yield FrameSheet("The data frame", _as_polars(source), named=True)
+        yield FrameSheet("The data frame", as_polars(source), named=True)
         return
     path = Path(source)
     magic = first_bytes(path)
@@ -232,20 +233,3 @@ def _workbook(path: Path) -> Iterator[Sheet]:
         raise InputError(
             f"{path} cannot be read as a workbook ({reason}). Save it again, as xlsx or CSV."
         ) from None
-
-
-def _as_polars(frame: Any) -> pl.DataFrame:
-    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return frame.lazy().collect()
-    if not hasattr(frame, "reset_index"):
-        raise InputError(f"A table is a path or a data frame, not a {type(frame).__name__}.")
-    # Column by column, since polars' own conversion needs pyarrow for text.
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    columns = {}
-    for name, column in frame.items():
-        values = column.to_numpy()
-        if values.dtype.kind not in "biuf":
-            pairs = zip(values, column.isna(), strict=True)
-            values = pl.Series([None if gone else str(v) for v, gone in pairs], dtype=pl.String)
-        columns[str(name)] = values
-    return pl.DataFrame(columns, nan_to_null=True)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from scenegaze.core.errors import InputError, Undefined, listing
+from scenegaze.core.frames import as_polars
 from scenegaze.core.map import Array
 from scenegaze.core.study import Study
 from scenegaze.modes.labels import AMBIENT, FOCAL, labelled
@@ -191,6 +192,7 @@ def balanced_set(table: pl.DataFrame, count: int) -> pl.DataFrame:
     polars.DataFrame
         The chosen rows with their ``class``, from the most ambient to the most focal.
     """
+    table = as_polars(table)
     if count < 1:
         raise InputError(f"Pick 1 image or more, not {count}.")
     table = table.drop_nulls("focalness")

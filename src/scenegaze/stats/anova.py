@@ -10,6 +10,7 @@ import polars as pl
 from scipy import special
 
 from scenegaze.core.errors import InputError, Undefined, choose
+from scenegaze.core.frames import as_polars
 from scenegaze.core.map import Array
 from scenegaze.stats.paired import finite_sample
 from scenegaze.stats.tukey import tukey_critical_t, tukey_p
@@ -57,6 +58,7 @@ def mixed_anova(table: pl.DataFrame, value: str, *, between: str, within: str, u
     Contrasts pool the errors, with Satterthwaite's degrees of freedom across groups, as emmeans's
     univariate model does. Groups may differ in size; a unit's name counts only within its group.
     """
+    table = as_polars(table)
     first, second = _levels(table, value, unit, between, within)
     groups = [
         _complete(table.filter(pl.col(between) == level), value, unit, {within: second})
@@ -105,6 +107,7 @@ def mixed_anova(table: pl.DataFrame, value: str, *, between: str, within: str, u
 
 def repeated_anova(table: pl.DataFrame, value: str, *, within: Sequence[str], unit: str) -> Anova:
     """Two factors, both within units. Each effect and each contrast has its own error term."""
+    table = as_polars(table)
     if isinstance(within, str) or len(within) != 2:
         raise InputError(f'Name two factors, as in within=("source", "condition"), not {within}.')
     factors = dict(zip(within, _levels(table, value, unit, *within), strict=True))
