@@ -87,6 +87,21 @@ def test_a_training_image_is_rated_without_its_own_ratings(tmp_path):
         sg.meaning.train(rated_by_redness(images[:1]), tmp_path / "one")
 
 
+@pytest.mark.usefixtures("colors_for_tokens")
+def test_both_views_summarize_the_pixels_under_each_patch():
+    # A ramp rising by s across a disc has its center's value as its mean, and a spread of s / 4.
+    y, x = np.indices((768, 1024)) + 0.5
+    ramps = np.dstack([x / 4.1, y / 3.1, np.full_like(x, 90)]).round().astype(np.uint8)
+    patches = sg.meaning.patch_grid((768, 1024)).filter(
+        pl.col("x").is_between(110, 914), pl.col("y").is_between(110, 658)
+    )
+    means, spreads = features.patch_features(sg.Stimulus.of(ramps), patches, "scene").swapaxes(0, 1)
+    centers = patches.select(pl.col("x") / 4.1, pl.col("y") / 3.1, blue=90).to_numpy()
+    rises = np.outer(patches["diameter_px"], [1 / 4.1, 1 / 3.1, 0])
+    assert means == pytest.approx(centers, abs=0.5)
+    assert spreads == pytest.approx(rises / 4, rel=0.06, abs=1e-3)
+
+
 def test_ridge_matches_least_squares_on_standardized_features():
     random = np.random.default_rng(0)
     x, y, fold = random.normal(3, [1, 5, 0.1], (60, 3)), random.normal(size=60), np.arange(60) % 3

@@ -1,4 +1,4 @@
-"""What the model sees of each patch: DINOv2 tokens, averaged. Loads torch only on use."""
+"""What the model sees of each patch: the mean and spread of its DINOv2 tokens. Loads torch late."""
 
 from collections.abc import Callable
 
@@ -13,14 +13,19 @@ from scenegaze.meaning.discs import crop
 
 BACKBONE = "dinov2-small"
 _LAYERS = ("block3", "block6", "block8", "block10", "block12")
-_VERSION = 1
+_VERSION = 2
 _TOKEN_PX = 14
 _BATCH_TOKENS = 1024
 
-_WINDOW_TOKENS = 8
-_TOKENS_ACROSS = {"fine": 87 / 16, "coarse": 205 / 16}
+_DIAMETER_PX = {"fine": 87, "coarse": 205}
+_WINDOWS = ((128, 8), (205, 10))
+"""The side of each view's windows: in pixels, where patches have those diameters, and in tokens."""
+
 _ALONE_TOKENS = {"fine": 5, "coarse": 8}
 _SURROUND = np.uint8(128)
+
+_SHARES = (2 / 3, 1 / 3)
+"""Of the regressions on the means and on the spreads. Their blend beats one regression on both."""
 
 
 def _tokens(images: Array) -> Array:
@@ -43,52 +48,78 @@ def _resized(pixels: Array, width: int, height: int) -> Array:
     return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC))
 
 
-def _one_pass(pixels: Array, patches: pl.DataFrame) -> Array:
-    """Read the scene once, and average the tokens under each patch.
+def _summary(tokens: Array, weights: Array | None = None) -> Array:
+    """The mean and the standard deviation of (token, channel), as two rows."""
+    weights = np.ones(len(tokens)) if weights is None else weights
+    weights = (weights / weights.sum()).astype(np.float32)
+    mean = weights @ tokens
+    return np.array([mean, np.sqrt(weights @ np.square(tokens - mean))])
 
-    Attention is kept within windows a little larger than a fine patch. Raters see no context,
-    so tokens that know less of it predict them better.
-    """
-    height, width = pixels.shape[:2]
-    smallest = patches.sort("diameter_px").row(0, named=True)
-    window_px = _WINDOW_TOKENS * smallest["diameter_px"] / _TOKENS_ACROSS[smallest["scale"]]
-    down, across = (max(1, round(side / window_px)) for side in (height, width))
-    side = _WINDOW_TOKENS * _TOKEN_PX
+
+def _windowed(pixels: Array, window_px: float, window_tokens: int) -> Array:
+    """Return (row, column, channel) for a whole image, with attention kept within windows."""
+    down, across = (max(1, round(side / window_px)) for side in pixels.shape[:2])
+    side = window_tokens * _TOKEN_PX
     windows = _resized(pixels, across * side, down * side).reshape(down, side, across, side, 3)
     tokens = _tokens(windows.swapaxes(1, 2).reshape(-1, side, side, 3))
-    rows, columns = down * _WINDOW_TOKENS, across * _WINDOW_TOKENS
     tokens = tokens.reshape(down, across, *tokens.shape[1:]).swapaxes(1, 2)
-    tokens = tokens.reshape(rows, columns, -1)
+    return tokens.reshape(down * window_tokens, across * window_tokens, -1)
+
+
+def _under_patches(tokens: Array, patches: pl.DataFrame, shape: tuple[int, ...]) -> Array:
+    """Summarize the tokens under each patch of an image of this shape."""
+    (height, width), (rows, columns) = shape[:2], tokens.shape[:2]
     cell_px = max(height / rows, width / columns)
     ys, xs = (np.arange(rows) + 0.5) * height / rows, (np.arange(columns) + 0.5) * width / columns
-    means = []
+    summaries = []
     for x, y, diameter_px in patches.select("x", "y", "diameter_px").iter_rows():
         # About the share of each token that lies inside the patch.
         inside = (diameter_px / 2 - np.hypot(ys[:, None] - y, xs - x)) / cell_px + 0.5
-        weights = inside[inside > 0].clip(max=1).astype(np.float32)
-        means.append(weights @ tokens[inside > 0] / weights.sum())
-    return np.array(means)
+        summaries.append(_summary(tokens[inside > 0], inside[inside > 0].clip(max=1)))
+    return np.array(summaries)
+
+
+def _whole_scene(pixels: Array, patches: pl.DataFrame) -> Array:
+    """Read the scene in small windows and, mirrored, in larger ones, and average the two views.
+
+    Raters see no context, so tokens that know little of it predict them better. The views differ
+    in seams, resolution and handedness, so some of their errors cancel.
+    """
+    smallest = patches.sort("diameter_px").row(0, named=True)
+    zoom = smallest["diameter_px"] / _DIAMETER_PX[smallest["scale"]]
+    views = []
+    for (window_px, window_tokens), direction in zip(_WINDOWS, (1, -1), strict=True):
+        tokens = _windowed(pixels[:, ::direction], zoom * window_px, window_tokens)
+        views.append(_under_patches(tokens[:, ::direction], patches, pixels.shape))
+    return np.mean(views, axis=0)
 
 
 def _each_alone(pixels: Array, patches: pl.DataFrame) -> Array:
     """Read each patch by itself on grey, with nothing of the scene around it."""
-    means: dict[int, Array] = {}
+    summaries: dict[int, Array] = {}
     for scale in patches.with_row_index("row").partition_by("scale"):
         side = _ALONE_TOKENS[scale["scale"][0]] * _TOKEN_PX
         cuts = (crop(pixels, *place) for place in scale.select("x", "y", "diameter_px").iter_rows())
         views = [_resized(np.where(c[..., 3:], c[..., :3], _SURROUND), side, side) for c in cuts]
-        means.update(zip(scale["row"], _tokens(np.array(views)).mean(axis=(1, 2)), strict=True))
-    return np.array([means[row] for row in range(patches.height)])
+        for row, tokens in zip(scale["row"], _tokens(np.array(views)), strict=True):
+            summaries[row] = _summary(tokens.reshape(-1, tokens.shape[-1]))
+    return np.array([summaries[row] for row in range(patches.height)])
 
 
 KINDS: dict[str, Callable[[Array, pl.DataFrame], Array]] = {
-    "scene": _one_pass,
+    "scene": _whole_scene,
     "patch": _each_alone,
 }
 
 
 def patch_features(stimulus: Stimulus, patches: pl.DataFrame, kind: str) -> Array:
-    """One float32 row for each patch, whose scale must be fine or coarse."""
+    """Return float32 (patch, mean or spread, channel). Each scale must be fine or coarse."""
     places = patches.select("scale", pl.col("x", "y", "diameter_px").cast(pl.Float64))
     key = cache.digest("meaning features", _VERSION, kind, stimulus.digest, places)
     return cache.memo(key, lambda: KINDS[kind](stimulus.pixels(), places))
+
+
+def apply_lines(features: Array, lines: Array) -> Array:
+    """Rate patches by (mean or spread, slopes and an intercept): one for all, or one for each."""
+    ratings = (features * lines[..., :-1]).sum(axis=-1) + lines[..., -1]
+    return (ratings @ _SHARES).clip(1, 6)

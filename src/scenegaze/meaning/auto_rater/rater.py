@@ -14,7 +14,7 @@ from scenegaze.core.errors import Finding, InputError, choose, suggest
 from scenegaze.core.map import Map
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
-from scenegaze.meaning.auto_rater.features import patch_features
+from scenegaze.meaning.auto_rater.features import apply_lines, patch_features
 from scenegaze.meaning.building import MeaningMaps
 from scenegaze.meaning.grids import Grid, patch_grid
 from scenegaze.meaning.patches import Stimuli, gather
@@ -52,7 +52,7 @@ class AutoMeaning(Predictor):
     Parameters
     ----------
     model
-        ``"auto-meaning"`` reads the scene once, ``"auto-meaning-patch"`` reads each patch alone,
+        ``"auto-meaning"`` reads the whole scene, ``"auto-meaning-patch"`` reads each patch alone,
         and a path names what :func:`train` wrote.
     """
 
@@ -73,7 +73,7 @@ class AutoMeaning(Predictor):
         if PART not in self._weights.header:
             raise InputError(f"{model} holds no rater of patches. Make one with `meaning train`.")
         self.header = self._weights.header[PART]
-        view = "one pass over the scene" if self.header["kind"] == "scene" else "each patch alone"
+        view = "the whole scene" if self.header["kind"] == "scene" else "each patch alone"
         source = "Zhang's (2020) ratings" if shipped else "ratings"
         self.description = (
             f"meaning maps from model-labelled ratings (ridge regression on DINOv2 features of "
@@ -108,9 +108,9 @@ class AutoMeaning(Predictor):
         ratings = np.empty(patches.height)
         for scale in scales:
             rows = (patches["scale"] == scale).to_numpy()
-            line = weights.under(PART)[scale][-1 if fold is None else fold]  # The last saw all.
-            ratings[rows] = features[rows] @ line[:-1] + line[-1]
-        return patches.with_columns(rating=ratings.clip(1, 6), held_out=fold is not None)
+            lines = weights.under(PART)[scale][-1 if fold is None else fold]  # The last saw all.
+            ratings[rows] = apply_lines(features[rows], lines)
+        return patches.with_columns(rating=ratings, held_out=fold is not None)
 
     def _own_grid(self, stimulus: Stimulus) -> Grid:
         side = math.sqrt(stimulus.width * stimulus.height)

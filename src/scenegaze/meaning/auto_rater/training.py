@@ -14,7 +14,7 @@ from scenegaze.core.map import Array
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.io.tables import write_table
 from scenegaze.learned.folds import assign_folds, perceptual_hash
-from scenegaze.meaning.auto_rater.features import BACKBONE, KINDS, patch_features
+from scenegaze.meaning.auto_rater.features import BACKBONE, KINDS, apply_lines, patch_features
 from scenegaze.meaning.auto_rater.rater import PART, RATER_FILE, require_torch
 from scenegaze.meaning.building import MeaningMaps
 from scenegaze.meaning.grids import SCALES
@@ -59,7 +59,7 @@ def train(
     out
         The folder for the weights, which :class:`AutoMeaning` and :func:`auto` then take.
     kind
-        ``"scene"`` reads each scene once; ``"patch"`` reads each patch alone, as people do.
+        ``"scene"`` reads each scene whole; ``"patch"`` reads each patch alone, as people do.
     folds
         Groups of whole scenes that are left out in turn.
     """
@@ -82,12 +82,14 @@ def train(
         for scale in patches["scale"].unique():
             rows = (patches["scale"] == scale).to_numpy()
             used = rows & patches["target"].is_not_null().to_numpy()
-            arrays[scale] = _ridge(
-                features[used], patches["target"].to_numpy()[used], fold[used], fold.max() + 1
-            )
-            lines = arrays[scale][fold[rows]]
-            left_out[rows] = np.einsum("ij,ij->i", features[rows], lines[:, :-1]) + lines[:, -1]
-        scores = _scores(images, patches.with_columns(fold=fold, model=left_out.clip(1, 6)))
+            targets = patches["target"].to_numpy()[used]
+            fits = [
+                _ridge(statistic[used], targets, fold[used], fold.max() + 1)
+                for statistic in features.swapaxes(0, 1)
+            ]
+            arrays[scale] = np.stack(fits, axis=1)
+            left_out[rows] = apply_lines(features[rows], arrays[scale][fold[rows]])
+        scores = _scores(images, patches.with_columns(fold=fold, model=left_out))
         header = {
             "kind": kind,
             "backbone": BACKBONE,
