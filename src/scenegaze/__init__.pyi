@@ -44,3 +44,5 @@ from .pipeline.run import run as run
 from .core import cache as cache
 from .pipeline.fetch import fetch as fetch
 from .pipeline.regions import report_regions as report_regions
+from .pipeline.focalness import predict_focalness as predict_focalness
+from .pipeline.train import train as train

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub
@@ -35,6 +36,19 @@ def choose_device(name: str | None = None) -> torch.device:
     if name not in usable:
         raise InputError(f'There is no device "{name}" here. Choose from: {", ".join(usable)}.')
     return torch.device(name)
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    """Let torch use `count` threads within the block; by default, as many as it did."""
+    if count is not None and count < 1:
+        raise InputError(f"jobs must be 1 or more, not {count}.")
+    before = torch.get_num_threads()
+    torch.set_num_threads(count or before)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def working_dtype(device: torch.device) -> torch.dtype:

@@ -30,10 +30,14 @@ class Entry:
 
 
 _AUTO_MEANING = "scenegaze.meaning.auto_rater.rater:AutoMeaning"
+_LEARNED = "scenegaze.learned.predictor:LearnedModel"
 MODELS = {
     "gbvs": Entry("scenegaze.models.gbvs:GBVS", "Graph-based visual saliency"),
     "itti-koch": Entry("scenegaze.models.itti_koch:IttiKoch", "Center-surround contrast"),
     "aws": Entry("scenegaze.models.aws:AWS", "Adaptive whitening saliency, reconstructed"),
+    "icf": Entry(_LEARNED, "A readout of intensity and contrast", True, ("icf",)),
+    "deepgaze2-vgg16": Entry(_LEARNED, "DeepGaze II on VGG-16", True, ("deepgaze2-vgg16",)),
+    "scenegaze": Entry(_LEARNED, "A readout of DINOv2 and SigLIP 2", True, ("scenegaze",)),
     "auto-meaning": Entry(_AUTO_MEANING, "Meaning maps from model-labelled ratings", deep=True),
     "auto-meaning-patch": Entry(
         _AUTO_MEANING, "The same, rating each patch alone; slower", True, ("auto-meaning-patch",)

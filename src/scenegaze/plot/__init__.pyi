@@ -14,3 +14,4 @@ from .comparison import explained as explained
 from .comparison import observer_curve as observer_curve
 from .comparison import scores as scores
 from .comparison import unique_variance as unique_variance
+from .focalness import focalness_predictions as focalness_predictions

@@ -1,0 +1,164 @@
+"""Training a model of fixation density by maximum likelihood, anew or from other weights."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+import polars as pl
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from scenegaze.core import Array, Study, cache, workers
+from scenegaze.learned import examples as data
+from scenegaze.learned.density import DensityModel
+from scenegaze.learned.examples import Example
+from scenegaze.learned.features import Encoder, extract, fit_projection, size_deg
+from scenegaze.learned.fitting import (
+    FeatureStore,
+    Run,
+    arrays_of,
+    batches,
+    feature_store,
+    optimize,
+    seeded,
+)
+from scenegaze.learned.folds import Folds
+from scenegaze.learned.readout import CENTER_BIAS_SHAPE, Readout, log_density
+from scenegaze.learned.recipes import Recipe, Schedule, Stream
+from scenegaze.learned.storage import Weights, prefixed
+from scenegaze.maps.center_bias import CenterBias, grid_cells
+
+_PROJECTION_IMAGES = 300
+_PROJECTION_CELLS = 30_000
+_ADAPTING_SLOWDOWN = 8
+
+
+def train_density(
+    studies: Sequence[Study], recipe: Recipe, run: Run, base: Weights | None = None
+) -> tuple[Weights, pl.DataFrame]:
+    """Train all folds. Return the weights, and each image's information gain when held out.
+
+    With `base`, training goes on from those weights, whose recipe `recipe` must be.
+    """
+    examples = data.gather(studies)
+    start = DensityModel(base, run.device) if base else None
+    schedule = run.adjusted(recipe.schedule)
+    if base and start:
+        schedule = replace(schedule, learning_rate=schedule.learning_rate / _ADAPTING_SLOWDOWN)
+        fold_count, projections = start.fold_count, base.under("density.projection")
+        folds = data.deal(examples, fold_count, run.seed, start.roster.folds)
+    else:
+        folds = data.deal(examples, run.folds, run.seed)
+        fold_count, projections = int(folds.held_out_by.max()) + 1, {}
+        for number, stream in enumerate(recipe.streams):
+            fitted = fit_projection(stream, _sample_cells(stream, examples, run))
+            projections |= prefixed(str(number), fitted)
+
+    encoder = Encoder(recipe.streams, projections, run.device)
+    earlier = base.header["density"]["studies"] if base else []
+    with feature_store(run.device) as store:
+        for example in workers.progress(examples, len(examples), "Extracting features"):
+            store.append(encoder(example.stimulus, keep=True))
+        with seeded(run.seed):
+            sizes = (store.shapes[0][-1], fold_count, len(studies) + len(earlier))
+            readout = Readout(recipe.architecture, *sizes)
+        if start:
+            _inherit(readout, start, len(studies))
+        _fit_center_biases(readout, examples, folds)
+        likelihood = _Likelihood(readout.to(run.device), store, examples, folds, schedule)
+        key = cache.digest(data.digest_of(examples), folds, recipe.streams, projections)
+        optimize(readout, likelihood.loss, store.shapes, schedule, seed=run.seed, data_key=key)
+        gains_bits = likelihood.held_out_gains_bits()
+
+    roster = data.roster_of(examples, folds, len(studies))
+    arrays = (roster.before(start.roster) if start else roster).arrays()
+    arrays |= prefixed("projection", projections) | prefixed("readout", arrays_of(readout))
+    header = {
+        "recipe": asdict(recipe),
+        "studies": data.describe(studies, examples) + earlier,
+        "training": {"seed": run.seed, "folds": fold_count, **asdict(schedule)},
+    }
+    table = data.held_out_table(studies, examples, fold=folds.held_out_by, ig_bits=gains_bits)
+    return Weights({"density": header}, prefixed("density", arrays)), table
+
+
+def _sample_cells(stream: Stream, examples: Sequence[Example], run: Run) -> Iterator[Tensor]:
+    random = np.random.default_rng(run.seed)
+    chosen = random.permutation(len(examples))[:_PROJECTION_IMAGES]
+    for row in workers.progress(chosen, len(chosen), f"Sampling {stream.backbone}"):
+        cells = extract(stream, examples[row].stimulus, run.device, keep=True).flatten(1, 2)
+        yield cells[:, random.permutation(cells.shape[1])[: _PROJECTION_CELLS // len(chosen)]]
+
+
+def _inherit(readout: Readout, start: DensityModel, new_studies: int) -> None:
+    """Copy the parameters. Each new study starts as an image of unknown origin would."""
+    state = start.readout.state_dict()
+    for name, rows in state.items():
+        if "study_" in name:
+            usual = torch.tensordot(torch.tensor(start.roster.usual_studies), rows, dims=1)
+            state[name] = torch.cat([usual.expand(new_studies, *usual.shape), rows])
+    readout.load_state_dict(state)
+
+
+def _fit_center_biases(readout: Readout, examples: Sequence[Example], folds: Folds) -> None:
+    """Fit one for each study and fold, without the fixations that the fold holds out."""
+    cells = [grid_cells(*example.kept.T[::-1]) for example in examples]
+    for study in {example.study for example in examples}:
+        for fold, target in enumerate(readout.study_center_bias[study]):
+            by_scene = defaultdict(list)
+            for example, own, held_out_by in zip(examples, cells, folds.held_out_by, strict=True):
+                if example.study == study and held_out_by != fold:
+                    by_scene[example.stimulus.scene].append(own)
+            fitted = CenterBias.fit([np.concatenate(parts) for parts in by_scene.values()])
+            density = fitted.density(CENTER_BIAS_SHAPE)
+            target.copy_(torch.tensor(density / density.mean()))
+
+
+class _Likelihood:
+    """The mean log density at each image's fixations, under every fold."""
+
+    def __init__(
+        self,
+        readout: Readout,
+        store: FeatureStore,
+        examples: Sequence[Example],
+        folds: Folds,
+        schedule: Schedule,
+    ) -> None:
+        self._readout, self._store, self._schedule = readout, store, schedule
+        studies, fold_count = readout.study_log_gain.shape
+        device = readout.study_log_gain.device
+        self._fixations = [example.kept for example in examples]
+        self._studies = torch.eye(studies)[[example.study for example in examples]].to(device)
+        self._size_deg = torch.tensor([size_deg(e.stimulus) for e in examples], device=device)
+        self._held_out = torch.eye(fold_count)[folds.held_out_by].to(device)
+
+    def _of(self, rows: list[int], logits: Tensor) -> Tensor:
+        shares = [
+            data.spread_on_grid(self._fixations[row], logits.shape[2:]) / len(self._fixations[row])
+            for row in rows
+        ]
+        targets = torch.tensor(np.stack(shares), device=logits.device)
+        return (log_density(logits) * targets[:, None]).sum(dim=(2, 3))
+
+    def loss(self, rows: list[int]) -> Tensor:
+        features = self._store.read(rows, self._schedule.dropout)
+        content, prior = self._readout(features, self._studies[rows], self._size_deg[rows])
+        return -(self._of(rows, content + prior) * (1 - self._held_out[rows])).sum()
+
+    @torch.no_grad()
+    def held_out_gains_bits(self) -> Array:
+        gains = np.empty(len(self._fixations))
+        for rows in batches(self._store.shapes, range(len(gains)), self._schedule.batch_size):
+            features = self._store.read(rows)
+            # A sum over coarse cells overstates a sharp peak's mass, and so understates the gain.
+            content, prior = (
+                functional.interpolate(maps, scale_factor=4, mode="bilinear")
+                for maps in self._readout(features, self._studies[rows], self._size_deg[rows])
+            )
+            by_fold = self._of(rows, content + prior) - self._of(rows, prior)
+            gains[rows] = (by_fold * self._held_out[rows]).sum(dim=1).cpu().numpy()
+        return gains / math.log(2)
