@@ -219,7 +219,7 @@ def auto(
     jobs: Jobs = None,
 ) -> None:
     """Make meaning maps in one step, from model-labelled ratings."""
-    maps = sg.meaning.auto(_stimuli(images), model=model, grid=preset, method=method)
+    maps = sg.meaning.auto(_stimuli(images), model=model, grid=preset, method=method, jobs=jobs)
     _save(maps, out, report, jobs)
 
 
@@ -232,13 +232,14 @@ def train(
     raters: Raters = None,
     key: Key = None,
     kind: Annotated[
-        str, Option(metavar="scene|patch", help="Read each scene once, or each patch alone.")
+        str, Option(metavar="scene|patch", help="Read each scene whole, or each patch alone.")
     ] = "scene",
     folds: Annotated[int, Option(min=2, help="Groups of scenes to leave out in turn.")] = 10,
     seed: Seed = 0,
+    jobs: Jobs = None,
 ) -> None:
     """Train a model to rate patches as your raters did, and test it on left-out scenes."""
     maps = sg.meaning.build(_stimuli([stimuli]), patches, ratings, raters=raters, key=key)
     _say(maps)
-    _say(sg.meaning.train(maps, out, kind=kind, folds=folds, seed=seed))
+    _say(sg.meaning.train(maps, out, kind=kind, folds=folds, seed=seed, jobs=jobs))
     typer.echo(f"Use it with: scenegaze meaning auto IMAGES --model {out} --out maps")

@@ -56,7 +56,7 @@ class AutoMeaning(Predictor):
         and a path names what :func:`train` wrote.
     """
 
-    max_jobs = 1  # PyTorch shares each image among the cores itself.
+    heavy = True
 
     def __init__(self, model: str | Path = "auto-meaning") -> None:
         require_torch()
@@ -94,6 +94,12 @@ class AutoMeaning(Predictor):
     def predict(self, stimulus: Stimulus, *, center_bias: bool = True) -> Map:
         return Map(meaning_map(self.rate(stimulus), stimulus.shape), center_bias=False)
 
+    def precompute(self, stimulus: Stimulus, threads: int | None = None) -> None:
+        from scenegaze.learned import backbones
+
+        with backbones.threads(threads):
+            self.rate(stimulus)
+
     def rate(self, stimulus: Stimulus, grid: Grid | str | None = None) -> pl.DataFrame:
         """Lay a grid over an image, and give each patch a model-labelled ``rating`` from 1 to 6.
 
@@ -127,6 +133,7 @@ def auto(
     grid: Grid | str | None = None,
     px_per_deg: float | None = None,
     method: str = "spline",
+    jobs: int | None = None,
 ) -> MeaningMaps:
     """Make meaning maps with a model as the rater. Its ratings are model-labelled.
 
@@ -146,8 +153,11 @@ def auto(
     images = {s.name: s for s in gather(stimuli, px_per_deg) if s.has_pixels}
     if not images:
         raise InputError("None of the stimuli has an image file, so there is nothing to rate.")
+    from scenegaze.learned.backbones import threads
+
     rate = partial(rater.rate, grid=grid)
-    tables = workers.each(rate, list(images.values()), max_jobs=1, label="Rating")
+    with threads(jobs):
+        tables = list(workers.each(rate, list(images.values()), max_jobs=1, label="Rating"))
     patches = pl.concat(
         table.select(
             pl.format("{}_{}_{}", pl.lit(name), "scale", "number").alias("patch"),

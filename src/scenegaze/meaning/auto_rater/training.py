@@ -48,7 +48,13 @@ class Training:
 
 
 def train(
-    maps: MeaningMaps, out: str | Path, *, kind: str = "scene", folds: int = 10, seed: int = 0
+    maps: MeaningMaps,
+    out: str | Path,
+    *,
+    kind: str = "scene",
+    folds: int = 10,
+    seed: int = 0,
+    jobs: int | None = None,
 ) -> Training:
     """Fit a rater to people's ratings, and test it on left-out scenes.
 
@@ -65,6 +71,7 @@ def train(
     """
     choose("kind of rater", kind, KINDS)
     require_torch()
+    from scenegaze.learned.backbones import threads
     from scenegaze.learned.storage import Weights, prefixed
 
     images, patches = list(maps.stimuli.values()), _targets(maps)
@@ -72,7 +79,7 @@ def train(
     split = assign_folds(hashes, _scenes(images, patches), max(folds, 1), seed=seed)
     if not split.held_out_by.any():
         raise InputError("Training needs two or more different scenes, and two or more folds.")
-    with results_folder(out, job="meaning train", writes=[RATER_FILE]) as folder:
+    with results_folder(out, job="meaning train", writes=[RATER_FILE]) as folder, threads(jobs):
         tables = patches.partition_by("stimulus")
         work = workers.progress(zip(images, tables, strict=True), len(images), "Reading")
         features = np.concatenate([patch_features(image, table, kind) for image, table in work])
