@@ -17,8 +17,10 @@ class Filter:
     def __init__(self, taps: Array, weights: Array) -> None:
         self.length = len(taps)
         self._blocks = []
-        for start in range(0, self.length, _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        # In shrinking, each row of a block adds many zeros.
+        block_rows = _BLOCK_ROWS // 4 if np.ptp(taps) > 3 * self.length else _BLOCK_ROWS
+        for start in range(0, self.length, block_rows):
+            rows = slice(start, start + block_rows)
             low, span = taps[rows].min(), np.ptp(taps[rows]) + 1
             count = len(taps[rows])
             cells = taps[rows] - low + span * np.arange(count)[:, None]

@@ -23,7 +23,7 @@ _GUN_OUTPUTS = (
     (0.042, 0.047, 0.081, 0.174, 0.339, 0.524, 0.673, 0.811, 0.993),
 )
 _DKL = np.array([[0.308, 1, 0.194], [1, -0.584, -0.419], [-0.245, -0.759, 1]], np.float32)
-_BLOCK_CELLS = 64
+_BLOCK_CELLS = 128
 
 
 class GBVS(ClassicModel):
@@ -72,19 +72,20 @@ def _equilibria(maps: Array) -> Array:
     count, height, width = maps.shape
     cells = maps.reshape(count, -1)
     nearness = _nearness(height, width, 0.15 * (height + width) / 2)
-    degrees = np.zeros_like(cells)
+    degrees, ones = np.zeros_like(cells), np.ones_like(cells)
+    # All differences as the product of (a, 1) and (1, −b), which is quicker than broadcasting.
+    lefts, rights = np.stack([cells, ones], axis=2), np.stack([ones, -cells], axis=1)
     for start in range(0, height * width, _BLOCK_CELLS):
         # Each pair is visited once: a block against itself and all later cells.
         block, end = slice(start, start + _BLOCK_CELLS), start + _BLOCK_CELLS
         near = np.ascontiguousarray(nearness[block, start:])
         weights = np.empty_like(near)
-        ones = np.ones(max(near.shape), np.float32)
-        for values, degree in zip(cells, degrees, strict=True):
-            np.subtract(values[block, None], values[start:], out=weights)
+        for left, right, degree in zip(lefts, rights, degrees, strict=True):
+            np.matmul(left[block], right[:, start:], out=weights)
             np.abs(weights, out=weights)
             weights *= near
-            degree[block] += weights @ ones[: near.shape[1]]
-            degree[end:] += ones[: len(near)] @ weights[:, _BLOCK_CELLS:]
+            degree[block] += weights @ ones[0, start:]
+            degree[end:] += ones[0, block] @ weights[:, _BLOCK_CELLS:]
     degrees[~degrees.any(axis=1)] = 1
     return (degrees / degrees.sum(axis=1, keepdims=True)).reshape(maps.shape)
 
