@@ -57,7 +57,7 @@ class Evaluation:
     left_out
         Why each stimulus that was not compared was left out.
     pictures
-        For each stimulus a JPEG strip: its fixations, their map, and each predictor's map.
+        For each stimulus a JPEG of tiles: its fixations, their map, and each predictor's map.
     """
 
     predictors: Mapping[str, Predictor]
@@ -123,14 +123,14 @@ def evaluate(
     work = _Work(pool, predictors, protocols, compared, tile_px, key)
     limit = make_ready(predictors, [viewing.stimulus for viewing in viewings], jobs)
     results = workers.each(work.cached, viewings, jobs=jobs, max_jobs=limit, label="Scoring")
-    scores, semipartials, groups, evidence, strips = [], [], [], [], {}
+    scores, semipartials, groups, evidence, sheets = [], [], [], [], {}
     for viewing, result in zip(viewings, results, strict=True):
         stimulus, count = viewing.stimulus, viewing.rows.stop - viewing.rows.start
         rows = json.loads(result["rows"].tobytes())
         scores += rows[0]
         semipartials += rows[1]
         groups += rows[2]
-        strips[stimulus.name] = result["strip"].tobytes()
+        sheets[stimulus.name] = result["sheet"].tobytes()
         for name, mass, fixated in zip(predictors, result["mass"], result["fixated"], strict=False):
             whole = [((BENCHMARK.name, "shared"), count, fixated)]
             evidence.append(
@@ -146,7 +146,7 @@ def evaluate(
         tidy(study, semipartials, _SEMIPARTIAL | _VARIANT),
         tidy(study, groups, score.SCHEMA | {by: pl.String, "protocol": pl.String}) if by else None,
         {name: left_out[name] for name in study.stimuli if name in left_out},
-        {name: strips[name] for name in study.stimuli if name in strips},
+        {name: sheets[name] for name in study.stimuli if name in sheets},
     )
 
 
@@ -194,12 +194,10 @@ class _Work:
 
         image, gaze = pictures.thumbnail(stimulus, self.tile_px), truths[0].gaze
         tiles = [pictures.with_fixations(image, gaze.x_share, gaze.y_share)]
-        tiles += [
-            pictures.overlay(image, v) for v in (truths[0].smoothed, *treated["none"].values())
-        ]
+        tiles += [pictures.overlay(image, v) for v in (truths[0].smoothed, *maps.values())]
         return {
             "rows": np.frombuffer(json.dumps([scores, semipartials, groups]).encode(), np.uint8),
-            "strip": np.frombuffer(pictures.strip(tiles, self.tile_px), np.uint8),
+            "sheet": np.frombuffer(pictures.contact_sheet(tiles, self.tile_px), np.uint8),
             "mass": np.array([item.mass for item in evidence]),
             "fixated": np.array([item.fixated for item in evidence]),
         }

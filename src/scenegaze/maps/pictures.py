@@ -1,11 +1,12 @@
 """Maps and fixations drawn over their images, with Pillow alone, which keeps it quick."""
 
+import math
 from io import BytesIO
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from scenegaze.core.map import Array, to_bytes
+from scenegaze.core.map import Array, Map, to_bytes
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.maps.resizing import fit_within, resize
 
@@ -16,6 +17,7 @@ _PALETTE = np.column_stack(
 ).astype(np.uint8)
 _MAP_OPACITY = 0.68
 _MOST_DOTS = 400
+_MOST_COLUMNS = 6
 
 
 def thumbnail(stimulus: Stimulus, longer_side: int) -> Image.Image:
@@ -26,9 +28,14 @@ def thumbnail(stimulus: Stimulus, longer_side: int) -> Image.Image:
     return Image.fromarray(stimulus.pixels()).resize(size, Image.Resampling.BILINEAR, None, 2.0)
 
 
-def overlay(image: Image.Image, values: Array) -> Image.Image:
-    """A map in color, from its minimum to its maximum, over the image in grey."""
-    heat = Image.fromarray(to_bytes(resize(values, (image.height, image.width), "bilinear")))
+def overlay(image: Image.Image, found: Map | Array) -> Image.Image:
+    """A map in color, from its minimum to its maximum, over the image in grey.
+
+    A density is shown by its square root, or its highest peak would hide all else.
+    """
+    values = resize(np.asarray(found), (image.height, image.width), "bilinear")
+    is_density = isinstance(found, Map) and found.kind == "density"
+    heat = Image.fromarray(to_bytes(np.sqrt(values) if is_density else values))
     heat.putpalette(_PALETTE.tobytes())
     return Image.blend(image.convert("L").convert("RGB"), heat.convert("RGB"), _MAP_OPACITY)
 
@@ -42,12 +49,18 @@ def with_fixations(image: Image.Image, x_share: Array, y_share: Array) -> Image.
     return marked
 
 
-def strip(tiles: list[Image.Image], tile_width: int) -> bytes:
-    """Tiles side by side in equal slots, as a JPEG."""
-    slot = tile_width + 2
-    sheet = Image.new("RGB", (slot * len(tiles), tiles[0].height), "white")
+def sheet_columns(tiles: int) -> int:
+    """How many tiles stand side by side, in rows as even as can be."""
+    return math.ceil(tiles / math.ceil(tiles / _MOST_COLUMNS))
+
+
+def contact_sheet(tiles: list[Image.Image], tile_width: int) -> bytes:
+    """Tiles in equal slots, row by row, as a JPEG."""
+    columns, width, height = sheet_columns(len(tiles)), tile_width + 2, tiles[0].height + 2
+    sheet = Image.new("RGB", (width * columns, height * math.ceil(len(tiles) / columns)), "white")
     for index, tile in enumerate(tiles):
-        sheet.paste(tile, (index * slot + (slot - tile.width) // 2, 0))
+        row, column = divmod(index, columns)
+        sheet.paste(tile, (column * width + (width - tile.width) // 2, row * height))
     buffer = BytesIO()
     sheet.save(buffer, "jpeg", quality=65, optimize=True)
     return buffer.getvalue()

@@ -89,8 +89,8 @@ def predict_files(
 def _write(
     predictor: Predictor, center_bias: bool, arrays: bool, folder: Path, stimulus: Stimulus
 ) -> None:
-    values = predictor.predict(stimulus, center_bias=center_bias).values
-    picture = pictures.overlay(pictures.thumbnail(stimulus, _PICTURE_SIDE), values)
+    found = predictor.predict(stimulus, center_bias=center_bias)
+    picture = pictures.overlay(pictures.thumbnail(stimulus, _PICTURE_SIDE), found)
     picture.save(folder / f"{stimulus.name}.jpg", quality=88)
     if arrays:
-        np.save(folder / f"{stimulus.name}.npy", values.astype(np.float32, copy=False))
+        np.save(folder / f"{stimulus.name}.npy", found.values.astype(np.float32, copy=False))

@@ -51,9 +51,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Gallery:
-    """Small pictures: for each row a title, a JPEG strip of tiles, and a caption for each tile."""
+    """Small pictures: for each row a title, a JPEG of tiles, and a caption for each tile."""
 
     rows: Sequence[tuple[str, bytes, Sequence[str]]]
+    columns: int
 
 
 Block = str | Heading | Bullets | Table | Figure | Gallery

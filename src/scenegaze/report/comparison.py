@@ -45,7 +45,8 @@ def comparison_section(
         f"The primary analysis is shuffled AUC (sAUC) with no center bias, under the "
         f"{protocol.name} protocol. An sAUC of 0.5 is chance, "
         "and favoring the center does not raise it. CC is the correlation with the smoothed "
-        "fixations."
+        "fixations"
+        + ("." if protocol.matched else ", which is low for a map much more peaked than they are.")
     ]
     findings = []
     for place, condition in enumerate(conditions(primary), 1):

@@ -8,6 +8,7 @@ import polars as pl
 from scenegaze.analyses.evaluate import Evaluation
 from scenegaze.core.errors import Finding, listing
 from scenegaze.core.study import Study
+from scenegaze.maps.pictures import sheet_columns
 from scenegaze.report.blocks import Block, Bullets, Gallery, Section, Table
 from scenegaze.report.wording import count, number, percent, series
 
@@ -105,7 +106,8 @@ def gallery(evaluation: Evaluation, titles: Iterable[tuple[str, str]], simulated
                 lead + [f"{m} {number(sauc[name, m])}" for m in evaluation.predictors],
             )
             for name, title in titles
-        ]
+        ],
+        sheet_columns(len(lead) + len(evaluation.predictors)),
     )
 
 
@@ -115,7 +117,7 @@ def gallery_section(evaluation: Evaluation, simulated: bool) -> Section:
         [
             "Each stimulus with its fixations (an even sample of 400 where there are more), their "
             "map, and each predictor's map without center bias, with its sAUC. Each map runs from "
-            "its own minimum (dark) to its maximum (light).",
+            "its own minimum (dark) to its maximum (light); a density is shown by its square root.",
             gallery(evaluation, ((name, name) for name in evaluation.pictures), simulated),
         ],
     )

@@ -48,11 +48,11 @@ def robustness_section(comparisons: pl.DataFrame, unique_variance: pl.DataFrame)
         f"without a shared center bias{named}."
     )
     overview = Table(
-        "The outcome of each corrected test, with the difference; the first is the primary "
-        "analysis. A shared center bias multiplies every map by the same density, fitted on the "
-        "other scenes. Without it, CC and unique variance favor a map that is still brighter in "
-        "its center, as GBVS's is even after its correction. With it, sAUC falls, the more so "
-        "the fewer the scenes, since that density is fitted to the very negatives.",
+        "The outcome of each corrected test, with the difference; the first for sAUC is the "
+        "primary analysis. A shared center bias multiplies every map by the same density, fitted "
+        "on the other scenes. Without it, CC and unique variance favor a map that is still "
+        "brighter in its center, as GBVS's is even after its correction. With it, sAUC falls, the "
+        "more so the fewer the scenes, since that density is fitted to the very negatives.",
         ("Comparison", *(f"{p}, {TREATMENT_WORDS[t]}" for p, t in variants), "Holds"),
         rows,
     )

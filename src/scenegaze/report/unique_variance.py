@@ -11,6 +11,7 @@ from scenegaze.plot import comparison as charts
 from scenegaze.plot.style import PAGE_IN
 from scenegaze.report.blocks import Block, Figure, Heading, Section, Table
 from scenegaze.report.outcomes import (
+    TREATMENT_WORDS,
     Row,
     conditions,
     direction_of,
@@ -21,7 +22,6 @@ from scenegaze.report.outcomes import (
 )
 from scenegaze.report.wording import (
     number,
-    p_clause,
     p_value,
     series,
 )
@@ -34,12 +34,15 @@ _MOST_IN_A_ROW, _MOST_DRAWN = 6, 18
 
 
 def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Section:
-    primary = evaluation.primary(tests)
-    shared = tests.filter(protocol=evaluation.protocols[0].name, center_bias="shared")
+    # Unmatched, a correlation says more of how peaked a map is than of where its peaks are.
+    protocol = next(p.name for p in evaluation.protocols if p.matched)
+    primary, shared = (tests.filter(protocol=protocol, center_bias=t) for t in TREATMENT_WORDS)
+    semipartials = evaluation.semipartials.filter(protocol=protocol, center_bias="none")
     blocks: list[Block] = [
         "Predictors overlap, so each is correlated with the fixation map again after the other "
         "has been regressed out of it. The larger of the two semi-partial correlations marks the "
-        "one that explains more on its own."
+        "one that explains more on its own. As in the paper, the maps have no center bias and "
+        f"share one histogram (the {protocol} protocol), so that none loses for being peaked."
     ]
     findings = []
     for place, condition in enumerate(conditions(primary), 1):
@@ -56,12 +59,12 @@ def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Sect
         blocks.append(
             Table(
                 "Mean semi-partial correlations with 95% intervals, and paired t-tests.",
-                ("A", "B", "A without B", "B without A", "A − B", "Test", "Corrected p"),
+                ("A", "B", "A without B", "B without A", "A − B", "Test", "p (Bonferroni)"),
                 [_unique_row(row) for row in rows],
             )
         )
         drawn = table.filter(pl.col("n") > 0).select("model", "reference").head(_MOST_DRAWN)
-        values = within(evaluation.primary(evaluation.semipartials), condition)
+        values = within(semipartials, condition)
         if parts := [values.filter(model=m, reference=r) for m, r in drawn.iter_rows()]:
             columns = min(len(parts), _MOST_IN_A_ROW)
             blocks.append(
@@ -79,7 +82,8 @@ def unique_variance_section(evaluation: Evaluation, tests: pl.DataFrame) -> Sect
         blocks,
         findings[:1],
         "For each pair we took each map's semi-partial correlation with the fixation map, "
-        "controlling for the other map, and compared the two by a paired t-test over scenes.",
+        "controlling for the other map, and compared the two by a paired t-test over scenes, "
+        f"under the {protocol} protocol.",
         tables={"semipartials": evaluation.semipartials, "unique_variance": tests},
     )
 
@@ -105,7 +109,7 @@ def _caveat(rows: Sequence[Row], shared: pl.DataFrame) -> str:
 def _unique_row(row: Row) -> list[str]:
     test = row["reason"]
     if row["t"] is not None:
-        test = f"t({row['df']:.0f}) = {number(row['t'])}, {p_clause(row['p'])}"
+        test = f"t({row['df']:.0f}) = {number(row['t'])}"
     estimates = [estimate(row, name, 2) for name in ("mean", "reference_mean", "difference")]
     return [row["model"], row["reference"], *estimates, test, p_value(row["p_bonferroni"])]
 
