@@ -64,8 +64,8 @@ def test_an_image_is_placed_by_its_hash_and_then_by_its_size(hashes):
 
     def placed(row, size_deg):
         origin = roster.origin(hashes[row], size_deg)
-        return list(range(10))[origin.folds], origin.studies.tolist(), origin.familiar
+        return list(range(10))[origin.folds], origin.studies.tolist()
 
-    assert placed(1, (15, 20)) == ([7], [0, 1], True)
-    assert placed(5, (15, 20)) == (list(range(10)), [1, 0], True)
-    assert placed(5, (15, 25)) == (list(range(10)), [0.5, 0.5], False)
+    assert placed(1, (15, 20)) == ([7], [0, 1])
+    assert placed(5, (15, 20)) == (list(range(10)), [1, 0])
+    assert placed(5, (15, 25)) == (list(range(10)), [0.5, 0.5])

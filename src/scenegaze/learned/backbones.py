@@ -40,7 +40,11 @@ def choose_device(name: str | None = None) -> torch.device:
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Let torch use `count` threads within the block; by default, as many as it did."""
+    """Let torch use `count` threads within the block; by default, as many as it did.
+
+    The steps after a backbone are brief and run on one thread, since threads would sum in an
+    order that depends on their number.
+    """
     if count is not None and count < 1:
         raise InputError(f"jobs must be 1 or more, not {count}.")
     before = torch.get_num_threads()
@@ -114,7 +118,7 @@ def fetch_weights(source: Source) -> Path:
                 source.repository, "model.safetensors", revision=source.revision
             )
         )
-    except OSError as error:
+    except Exception as error:  # The hub passes on whatever its HTTP library raises.
         raise InputError(
             f"The network {source.repository} ({source.download_mb} MB) is needed once, and could "
             f"not be downloaded from Hugging Face ({type(error).__name__}).\n"

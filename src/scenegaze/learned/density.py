@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from scenegaze.core import Array, Stimulus
+from scenegaze.learned.backbones import threads
 from scenegaze.learned.examples import image_hash
 from scenegaze.learned.features import Encoder, size_deg
 from scenegaze.learned.fitting import load_arrays, seeded
@@ -33,6 +34,7 @@ class DensityModel:
         load_arrays(self.readout, state)
 
     @torch.no_grad()
+    @threads(1)
     def log_maps(
         self, stimulus: Stimulus, features: Tensor, *, own_study: bool = True
     ) -> tuple[Tensor, Tensor]:
@@ -43,10 +45,9 @@ class DensityModel:
         """
         origin = self.roster.origin(image_hash(stimulus), size_deg(stimulus))
         studies = torch.tensor(origin.studies if own_study else self.roster.usual_studies)
-        hedges = self.recipe.hedges if own_study and not origin.familiar else (1.0,)
         maps = self.readout(features[None], studies[None], torch.tensor([size_deg(stimulus)]))
         content, center_bias = maps[0][0, origin.folds], maps[1][0, origin.folds].mean(dim=0)
-        members = torch.cat([log_density(gain * content + center_bias) for gain in hedges])
+        members = log_density(content + center_bias)
         return log_density(members.logsumexp(dim=0)) - center_bias, center_bias
 
     def predict(self, stimulus: Stimulus) -> Array:

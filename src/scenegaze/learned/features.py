@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from scenegaze.core import Array, Stimulus, cache
 from scenegaze.learned import icf
-from scenegaze.learned.backbones import load_backbone
+from scenegaze.learned.backbones import load_backbone, threads
 from scenegaze.learned.recipes import Stream
 from scenegaze.learned.sources import find_source
 
@@ -138,12 +138,16 @@ class Encoder:
 
     def __call__(self, stimulus: Stimulus, *, keep: bool = False) -> Tensor:
         """Return ``(row, column, channel)`` on the grid of the first stream."""
-        grid, channels = grid_shape(self._streams[0], stimulus), []
-        for number, stream in enumerate(self._streams):
-            layers = extract(stream, stimulus, self._device, keep=keep)
+        frozen = [extract(stream, stimulus, self._device, keep=keep) for stream in self._streams]
+        return self._project(frozen)
+
+    @threads(1)
+    def _project(self, frozen: Sequence[Tensor]) -> Tensor:
+        grid, channels = frozen[0].shape[1:3], []
+        for number, layers in enumerate(frozen):
             cells = layers.flatten(1, 2).sub_(self._parts[f"{number}.mean"])
             cells /= self._parts[f"{number}.spread"]
-            if stream.components:
+            if f"{number}.axes" in self._parts:
                 cells = cells @ self._parts[f"{number}.axes"]
             maps = cells.transpose(0, 1).reshape(*layers.shape[1:3], -1)
             if maps.shape[:2] != grid:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from scenegaze.core import Stimulus
+from scenegaze.learned.backbones import threads
 from scenegaze.learned.density import DensityModel, density_model
 from scenegaze.learned.examples import image_hash
 from scenegaze.learned.features import size_deg
@@ -78,9 +79,8 @@ def _log_odds(chance: Tensor) -> Tensor:
     return torch.logit(chance, eps=1e-3)
 
 
-def lay_out(model: DensityModel, stimulus: Stimulus, *, keep: bool = False) -> Layout:
+def lay_out(model: DensityModel, stimulus: Stimulus, features: Tensor) -> Layout:
     """Predict the density, with no study's own parameters, and simulate saccades over it."""
-    features = model.encoder(stimulus, keep=keep)
     fine = log_density(torch.add(*model.log_maps(stimulus, features, own_study=False))).exp()
     coarsening = math.ceil(math.sqrt(features[..., 0].numel() / _MOST_CELLS))
     shape = (-(-len(features) // coarsening), -(-features.shape[1] // coarsening))
@@ -144,11 +144,15 @@ class SaccadeFocalness:
             self._network = SaccadeNetwork(state["trunk.entry.weight"].shape[1], folds, studies)
         load_arrays(self._network, state)
 
-    @torch.no_grad()
     def predict(self, stimulus: Stimulus) -> float:
         if math.hypot(*size_deg(stimulus)) <= THRESHOLD_DEG:
             return 1.0  # No longer saccade fits in the image.
-        layout = lay_out(self._density, stimulus)
+        return self._from_features(stimulus, self._density.encoder(stimulus))
+
+    @torch.no_grad()
+    @threads(1)
+    def _from_features(self, stimulus: Stimulus, features: Tensor) -> float:
+        layout = lay_out(self._density, stimulus, features)
         origin = self._roster.origin(image_hash(stimulus), size_deg(stimulus))
         shares = self._network.short_share(layout.inputs, layout.density)
         terms = torch.cat([shares[:, None], layout.statistics.expand(len(shares), -1)], dim=1)

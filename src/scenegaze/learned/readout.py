@@ -37,8 +37,8 @@ class Trunk(nn.Module):
         self.pointwise = nn.ModuleList(layer(*pair) for pair in pairwise(widths))
         self.spatial = nn.ModuleList(layer(widths[-1], widths[-1], 3, step) for step in dilations)
         self.exit = layer(widths[-1], self._subdivisions**2 if dilations else 1)
+        self.study_offset = nn.Parameter(torch.zeros(studies, folds * widths[0]))
         if dilations:
-            self.study_offset = nn.Parameter(torch.zeros(studies, folds * widths[0]))
             self.scene = layer(2 * widths[-1], widths[-1])
         else:
             # Behind only two ReLUs, a fold whose units start below zero would never learn.
@@ -50,7 +50,8 @@ class Trunk(nn.Module):
         halved = features.dtype == torch.bfloat16
         with torch.autocast(features.device.type, torch.bfloat16, enabled=halved):
             hidden = self.entry(features).movedim(3, 1)
-            hidden = self._in_context(hidden, studies) if self.spatial else self._by_cell(hidden)
+            hidden = hidden + (studies @ self.study_offset)[..., None, None]
+            hidden = self._in_context(hidden) if self.spatial else self._by_cell(hidden)
         return hidden.float().contiguous()
 
     def _by_cell(self, hidden: Tensor) -> Tensor:
@@ -58,8 +59,8 @@ class Trunk(nn.Module):
             hidden = layer(hidden.relu())
         return functional.interpolate(hidden, scale_factor=self._subdivisions)
 
-    def _in_context(self, hidden: Tensor, studies: Tensor) -> Tensor:
-        hidden = functional.gelu(hidden + (studies @ self.study_offset)[..., None, None])
+    def _in_context(self, hidden: Tensor) -> Tensor:
+        hidden = functional.gelu(hidden)
         for layer in self.pointwise:
             hidden = functional.gelu(layer(hidden))
         for depth, layer in enumerate(self.spatial):

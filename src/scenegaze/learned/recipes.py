@@ -70,9 +70,6 @@ class Recipe:
     ----------
     description, citations
         For the methods paragraph.
-    hedges
-        Gains on the log density, mixed in equal parts for an image of unknown origin, whose
-        observers may agree less than those of the training studies did.
     """
 
     name: str
@@ -81,7 +78,6 @@ class Recipe:
     streams: tuple[Stream, ...]
     architecture: Architecture
     schedule: Schedule
-    hedges: tuple[float, ...] = (1.0,)
 
     @classmethod
     def from_header(cls, stored: object) -> "Recipe":
@@ -105,7 +101,7 @@ def _deepgaze2(depth: int, last_layer: str) -> Recipe:
         (_KUEMMERER_2017,),
         (Stream(f"vgg{depth}", layers, _HALVED_PX_PER_DEG),),
         Architecture(_DEEPGAZE_WIDTHS, subdivisions=2),
-        Schedule(epochs=8, learning_rate=1e-3, weight_decay=0.3, dropout=0.2),
+        Schedule(epochs=16, learning_rate=1e-3, weight_decay=0.4, dropout=0.55),
     )
 
 
@@ -125,7 +121,6 @@ _SCENEGAZE = Recipe(
     ),
     Architecture((48,), dilations=(1, 2, 4), subdivisions=2),
     Schedule(epochs=10, learning_rate=2e-3, weight_decay=1.0, dropout=0.55),
-    hedges=(1.0, 0.65),
 )
 
 _ICF = Recipe(

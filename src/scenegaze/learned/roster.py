@@ -21,13 +21,10 @@ class Origin:
         Those that never saw it.
     studies
         Weights of the training studies' parameters, summing to one.
-    familiar
-        Whether it was matched to a training study.
     """
 
     folds: slice
     studies: Array
-    familiar: bool
 
 
 @dataclass(frozen=True)
@@ -85,8 +82,6 @@ class Roster:
         if known is not None:
             fold, study = self.folds.held_out_by[known], self.study_of_image[known]
             own = np.eye(len(self.usual_studies), dtype=np.float32)[study]
-            return Origin(slice(fold, fold + 1), own, familiar=True)
+            return Origin(slice(fold, fold + 1), own)
         alike = self.usual_studies * np.isclose(max(size_deg), self.longer_side_deg, _SAME_SIZE)
-        if alike.any():
-            return Origin(slice(None), alike / alike.sum(), familiar=True)
-        return Origin(slice(None), self.usual_studies, familiar=False)
+        return Origin(slice(None), alike / alike.sum() if alike.any() else self.usual_studies)

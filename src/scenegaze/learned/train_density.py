@@ -69,7 +69,7 @@ def train_density(
             _inherit(readout, start, len(studies))
         _fit_center_biases(readout, examples, folds)
         likelihood = _Likelihood(readout.to(run.device), store, examples, folds, schedule)
-        key = cache.digest(data.digest_of(examples), folds, recipe.streams, projections)
+        key = cache.digest(data.digest_of(examples), folds, recipe, projections)
         optimize(readout, likelihood.loss, store.shapes, schedule, seed=run.seed, data_key=key)
         gains_bits = likelihood.held_out_gains_bits()
 

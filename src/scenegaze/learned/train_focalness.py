@@ -35,7 +35,7 @@ def train_focalness(
     densities, statistics = [], []
     with feature_store(run.device) as store:
         for example in workers.progress(examples, len(examples), "Predicting densities"):
-            layout = lay_out(model, example.stimulus, keep=True)
+            layout = lay_out(model, example.stimulus, model.encoder(example.stimulus, keep=True))
             store.append(layout.inputs)
             densities.append(layout.density)
             statistics.append(layout.statistics.numpy())
