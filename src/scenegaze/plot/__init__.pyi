@@ -1,3 +1,8 @@
+from .comparison import explained as explained
+from .comparison import observer_curve as observer_curve
+from .comparison import scores as scores
+from .comparison import unique_variance as unique_variance
+from .focalness import focalness_predictions as focalness_predictions
 from .meaning import meaning_procedure as meaning_procedure
 from .modes import amplitudes as amplitudes
 from .modes import focalness as focalness
@@ -10,8 +15,3 @@ from .modes_images import mode_map as mode_map
 from .modes_images import scanpath as scanpath
 from .regions import critical_region as critical_region
 from .regions import region_mass as region_mass
-from .comparison import explained as explained
-from .comparison import observer_curve as observer_curve
-from .comparison import scores as scores
-from .comparison import unique_variance as unique_variance
-from .focalness import focalness_predictions as focalness_predictions
