@@ -18,12 +18,14 @@ def test_help_loads_no_heavy_library():
 
 def test_every_public_name_loads_without_torch_and_is_documented():
     script = """
-import inspect, sys
+import inspect, pkgutil, sys
 sys.modules["torch"] = None
 import scenegaze as sg
 for module in (sg, sg.maps, sg.meaning, sg.metrics, sg.modes, sg.plot, sg.stats):
+    files = {found.name for found in pkgutil.iter_modules(module.__path__)}
     for name in module.__all__:
         value = getattr(module, name)
+        assert name not in files or inspect.ismodule(value), f"a module would hide {name}"
         assert not callable(value) or inspect.getdoc(value), name
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -194,7 +194,7 @@ class _Work:
 
         image, gaze = pictures.thumbnail(stimulus, self.tile_px), truths[0].gaze
         tiles = [pictures.with_fixations(image, gaze.x_share, gaze.y_share)]
-        tiles += [pictures.overlay(image, v) for v in (truths[0].smoothed, *maps.values())]
+        tiles += [pictures.overlay(image, m) for m in (Map(truths[0].smoothed), *maps.values())]
         return {
             "rows": np.frombuffer(json.dumps([scores, semipartials, groups]).encode(), np.uint8),
             "sheet": np.frombuffer(pictures.contact_sheet(tiles, self.tile_px), np.uint8),

@@ -157,7 +157,7 @@ def _draw(held_out: pl.DataFrame, studies: Sequence[Study], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from scenegaze.plot.focalness import focalness_predictions
+    from scenegaze.plot.predictions import focalness_predictions
     from scenegaze.plot.style import JOURNAL
 
     stimuli = {(study.name, s.name): s for study in studies for s in study.stimuli.values()}

@@ -2,7 +2,6 @@ from .comparison import explained as explained
 from .comparison import observer_curve as observer_curve
 from .comparison import scores as scores
 from .comparison import unique_variance as unique_variance
-from .focalness import focalness_predictions as focalness_predictions
 from .meaning import meaning_procedure as meaning_procedure
 from .modes import amplitudes as amplitudes
 from .modes import focalness as focalness
@@ -13,5 +12,6 @@ from .modes import time_course as time_course
 from .modes_images import mean_map as mean_map
 from .modes_images import mode_map as mode_map
 from .modes_images import scanpath as scanpath
+from .predictions import focalness_predictions as focalness_predictions
 from .regions import critical_region as critical_region
 from .regions import region_mass as region_mass
