@@ -138,7 +138,7 @@ def test_fixations_are_counted_where_the_map_is_interpolated():
         ({"model": "icf", "epochs": 0}, "1 epoch or more"),
         ({"start_from": "nowhere"}, "no trained weights at nowhere"),
         ({"start_from": "icf", "folds": 3}, "Only a new model"),
-        ({"start_from": "icf", "model": "scenegaze"}, 'is a "icf" model'),
+        ({"start_from": "icf", "model": "scenegaze"}, 'holds the model "icf"'),
         ({"model": "icf"}, 'at least 5 scenes .* "discs" has 3'),
     ],
 )

@@ -73,3 +73,8 @@ def focalness(
     table = sg.predict_focalness(images, px_per_deg, model=model, out=out, device=device, jobs=jobs)
     counts = ", ".join(f"{n:,} {name}" for name, n in sg.modes.class_counts(table).items())
     typer.echo(f"Wrote {out}: {counts}, at {px_per_deg:g} px/deg")
+    if model == "scenegaze":
+        typer.echo(
+            "Values and intervals are for about 3 s of free viewing. A task or a longer look can "
+            "shift them all."
+        )

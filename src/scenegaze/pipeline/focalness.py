@@ -29,6 +29,8 @@ def predict_focalness(
 ) -> pl.DataFrame:
     """Predict the share of fixations on each image that follow a saccade of at most 5°.
 
+    The shipped model's values and intervals are for about three seconds of free viewing.
+
     Parameters
     ----------
     images

@@ -128,7 +128,7 @@ def _train(
         recipe = Recipe.from_header(base.header["density"]["recipe"])
         if model not in (None, recipe.name, recipe):
             raise InputError(
-                f'{start_from} is a "{recipe.name}" model, and adapting keeps it one. '
+                f'{start_from} holds the model "{recipe.name}", and adapting keeps it so. '
                 "Name either the model or the weights to start from."
             )
         return train_density(studies, recipe, run, base)
