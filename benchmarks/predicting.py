@@ -1,6 +1,7 @@
 """The classic models, reading and writing included."""
 
 import os
+import shutil
 
 import scenegaze as sg
 from benchmarks.harness import Row, call
@@ -18,9 +19,11 @@ def run(bench):
         what = f"{count} simulated 800×600 images"
         images = write_study(bench.folder / "study", count, distinct=count) / "stimuli"
     decoding = call(lambda: read_all(images)).cpu_s
+    out = bench.folder / "maps"
     for model in ("gbvs", "itti-koch", "aws"):
-        command = "predict", images, "--model", model, "--out", bench.folder / model
-        cost = bench.command(*command, "--format", "npy", "--jobs", 1)
+        command = "predict", images, "--model", model, "--format", "npy", "--out", out
+        cost = bench.command(*command, "--jobs", 1)
+        shutil.rmtree(out)
         beside = "decoding the images", decoding
         if model in TOOLBOX_DECODES:
             beside = (
@@ -31,7 +34,8 @@ def run(bench):
             f"`predict --model {model} --format npy`, {what}", cost.cpu_s, *beside, cost.peak_mb
         )
         if model == "gbvs":
-            two = bench.command(*command, "--format", "npy", "--jobs", 2)
+            two = bench.command(*command, "--jobs", 2)
+            shutil.rmtree(out)
             yield Row("The same on two cores (wall time)", two.wall_s, "one core", cost.wall_s)
 
     os.environ["SCENEGAZE_CACHE_GB"], limit = "0", os.environ["SCENEGAZE_CACHE_GB"]
