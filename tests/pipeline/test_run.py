@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -106,6 +107,19 @@ def test_the_finding_follows_the_data_and_names_stay_text(write_study, tmp_path)
 def test_a_tiny_study_says_what_it_cannot_give(write_study, tmp_path, sizes, observers, expected):
     path = write_study(tmp_path / "study", [(160, 120)] * sizes, observers)
     assert expected in sg.run(path, tmp_path / "out", "gbvs").path.read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(("models", "has_scores"), [("gbvs", True), (None, False)])
+def test_the_three_tables_always_exist(small_study, tmp_path, models, has_scores):
+    stimuli = {n: s if models else replace(s, source=None) for n, s in small_study.stimuli.items()}
+    sg.run(replace(small_study, stimuli=stimuli, predictors={}), tmp_path, models)
+    scores, comparisons, focalness = (
+        pl.read_csv(tmp_path / "tables" / f"{name}.csv")
+        for name in ("scores", "comparisons", "focalness")
+    )
+    assert (scores.height > 0, comparisons.height, focalness.height) == (has_scores, 0, 6)
+    assert "p_bonferroni" in comparisons.columns
 
 
 @pytest.mark.usefixtures("no_figures")

@@ -27,7 +27,7 @@ def _schema(numbers: Sequence[str]) -> dict[str, Any]:
     return pair | dict.fromkeys(numbers, pl.Float64) | {"reason": pl.String}
 
 
-_COMPARISON = _schema(
+COMPARISON = _schema(
     [
         *_with_interval("median"),
         *_with_interval("reference_median"),
@@ -113,7 +113,7 @@ def compare(scores: pl.DataFrame, reference: str | None = None, *, seed: int = 0
         for model, other in chosen:
             row = family | {"model": model, "reference": other}
             rows.append(row | _test_medians(values[model], values[other], len(chosen), seed))
-    return pl.DataFrame(rows, {key: scores.schema[key] for key in keys} | _COMPARISON)
+    return pl.DataFrame(rows, {key: scores.schema[key] for key in keys} | COMPARISON)
 
 
 def _test_medians(first: Array, second: Array, tests: int, seed: int) -> dict[str, Any]:

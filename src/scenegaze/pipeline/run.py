@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import polars as pl
+
 from scenegaze.analyses.ceiling import ceiling, explained, observer_curve
-from scenegaze.analyses.compare import compare, unique_variance
+from scenegaze.analyses.compare import COMPARISON, compare, unique_variance
 from scenegaze.analyses.evaluate import Evaluation, evaluate
 from scenegaze.analyses.modes import ModeSettings
-from scenegaze.analyses.score import summarize
+from scenegaze.analyses.score import SCHEMA, summarize
 from scenegaze.core.errors import Finding, InputError, Undefined, listing
 from scenegaze.core.files import results_folder
 from scenegaze.core.predictor import Predictor
@@ -98,8 +100,17 @@ def run(
         )
         if evaluation:
             sections.append(data.gallery_section(evaluation, study.simulated))
+        sections.append(_empty_tables(sections))
         found = write_report(folder, study.name, study.summary(), sections, jobs=jobs)
     return Report(Path(out), found, tuple(note.message for note in notes))
+
+
+def _empty_tables(sections: list[Section]) -> Section:
+    """Headers alone for the tables that programs rely on and this study cannot fill."""
+    columns = {"scores": ["stimulus", *SCHEMA], "comparisons": ["metric", *COMPARISON]}
+    made = {name for section in sections for name in section.tables}
+    empty = {name: pl.DataFrame(schema=columns[name]) for name in columns if name not in made}
+    return Section("", [], tables=empty)
 
 
 def _predictors(
