@@ -49,7 +49,9 @@ def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
     if not create and not path.is_file():
         raise InputError(f"{path} does not exist. It is made when `meaning serve` first runs.")
     try:
-        connection = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be opened ({error}). Check its rights.") from None
     try:
