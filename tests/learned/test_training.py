@@ -10,6 +10,7 @@ from PIL import Image
 from scipy.ndimage import map_coordinates
 
 import scenegaze as sg
+from scenegaze.core import extras
 from scenegaze.models import registry
 
 torch = pytest.importorskip("torch")
@@ -170,7 +171,7 @@ def test_weights_of_a_later_release_are_refused(tmp_path):
 
 
 def test_without_torch_the_message_names_the_extra(monkeypatch, trained, tmp_path):
-    monkeypatch.setattr(registry, "deep_is_installed", lambda: False)
+    monkeypatch.setattr(extras, "deep_is_installed", lambda: False)
     for use in (
         lambda: registry.get_model("scenegaze"),
         lambda: registry.get_model(trained.path),

@@ -62,6 +62,7 @@ def test_plain_functions_give_pysaliencys_numbers(shared, study, expected):
         x, y = np.unique(fixations.select("x", "y").to_numpy() // 1, axis=0).T
         return x, y, MIT.fixation_map(study.stimuli["1001"], x, y)
 
+    sigma_px = sg.maps.lowpass_sigma_px(SHAPE, 8)
     for row in expected.iter_rows(named=True):
         name = str(row["image"])
         with Image.open(shared / "reference" / "gbvs_png" / f"{name}.png") as image:
@@ -86,6 +87,10 @@ def test_plain_functions_give_pysaliencys_numbers(shared, study, expected):
             "kldiv_fixmap24": metrics.kl(s, reflected),
             "sim_fixmap24": metrics.sim(s, reflected),
         }
+        raw = sg.maps.fixation_map(once_x, once_y, SHAPE, sigma_px, truncate=6, period=1024)
+        assert metrics.kl(s, raw, mit=True) == pytest.approx(
+            row["mit_kldiv_rawdensity_real"], abs=1e-5
+        )
         assert ours == pytest.approx({key: row[f"pysal_{key}"] for key in ours}, abs=1e-5), name
 
 

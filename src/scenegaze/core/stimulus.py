@@ -1,5 +1,6 @@
 """One image of a study."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from scenegaze.core import cache
 from scenegaze.core.errors import InputError
 from scenegaze.core.geometry import Geometry
-from scenegaze.core.images import as_rgb, image_size, read_image
+from scenegaze.core.images import as_rgb, by_stem, files_by_stem, image_size, read_image
 from scenegaze.core.map import Array
 from scenegaze.core.region import Region
 
@@ -92,6 +93,23 @@ class Stimulus:
         if isinstance(self.source, Path):
             return _hash(*_version(self.source))
         return cache.digest(self.shape, self.source)
+
+
+def stimuli_in(
+    images: str | Path | Iterable[str | Path | Stimulus], px_per_deg: float | None = None
+) -> list[Stimulus]:
+    """The stimuli among image files, folders and ready ones."""
+    given = [images] if isinstance(images, str | Path) else list(images)
+    files = []
+    for path in (Path(item).absolute() for item in given if not isinstance(item, Stimulus)):
+        found = list(files_by_stem(path).values()) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"There are no images in {path}. Name a folder of PNG or JPEG files.")
+        files += found
+    if not given:
+        raise InputError("There are no images in the list. Name at least one.")
+    ready = [item for item in given if isinstance(item, Stimulus)]
+    return ready + [Stimulus.of(file, px_per_deg) for file in by_stem(files).values()]
 
 
 def _version(path: Path) -> tuple[Path, int, int]:

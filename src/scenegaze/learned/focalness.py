@@ -146,7 +146,7 @@ class SaccadeFocalness:
 
     def predict(self, stimulus: Stimulus) -> float:
         if math.hypot(*size_deg(stimulus)) <= THRESHOLD_DEG:
-            return 1.0  # No longer saccade fits in the image.
+            return 1.0  # Every saccade within the image is short.
         return self._from_features(stimulus, self._density.encoder(stimulus))
 
     @torch.no_grad()

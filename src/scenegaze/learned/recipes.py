@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import TypeAdapter
 
+from scenegaze.learned.sources import DINOV2_CITATION
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -110,8 +112,7 @@ _SCENEGAZE = Recipe(
     "the scenegaze model, a readout of frozen DINOv2 (Oquab et al., 2024) and SigLIP 2 "
     "(Tschannen et al., 2025) features",
     (
-        "Oquab, M., et al. (2024). DINOv2: Learning robust visual features without supervision. "
-        "Transactions on Machine Learning Research.",
+        DINOV2_CITATION,
         "Tschannen, M., et al. (2025). SigLIP 2: Multilingual vision-language encoders with "
         "improved semantic understanding, localization, and dense features. arXiv:2502.14786.",
     ),

@@ -27,6 +27,10 @@ class Source:
     spread: tuple[float, ...] = (0.229, 0.224, 0.225)
 
 
+DINOV2_CITATION = (
+    "Oquab, M., et al. (2024). DINOv2: Learning robust visual features without supervision. "
+    "Transactions on Machine Learning Research."
+)
 _HALF = (0.5, 0.5, 0.5)
 
 SOURCES = {

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import polars as pl
 
 from scenegaze.core.errors import Finding, InputError, listing, suggest
-from scenegaze.core.images import by_stem, files_by_stem, fold
-from scenegaze.core.stimulus import Stimulus
+from scenegaze.core.images import fold
+from scenegaze.core.stimulus import Stimulus, stimuli_in
 from scenegaze.core.study import Study
 from scenegaze.io.tables import Column, read_table
 from scenegaze.io.trackers.common import stimulus_stem
@@ -37,15 +37,7 @@ def gather(stimuli: Stimuli, px_per_deg: float | None = None) -> list[Stimulus]:
     """The stimuli of a study, a folder, or a list of files, folders and stimuli."""
     if isinstance(stimuli, Study):
         return list(stimuli.stimuli.values())
-    given = [stimuli] if isinstance(stimuli, str | Path) else list(stimuli)
-    files: list[Path] = []
-    for path in (Path(item).absolute() for item in given if not isinstance(item, Stimulus)):
-        files += files_by_stem(path).values() if path.is_dir() else [path]
-    found = [item for item in given if isinstance(item, Stimulus)]
-    found += [Stimulus.of(file, px_per_deg) for file in by_stem(files).values()]
-    if not found:
-        raise InputError(f"There are no images in {listing(given) or 'the list'}. Check the path.")
-    return found
+    return stimuli_in(stimuli, px_per_deg)
 
 
 def name_of(table: Table, what: str) -> str:

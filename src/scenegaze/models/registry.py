@@ -1,7 +1,6 @@
 """Predictors by name. To add a built-in model, add one entry to `MODELS`."""
 
 import importlib
-import importlib.util
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from scenegaze.core.errors import InputError, suggest
+from scenegaze.core.extras import deep_is_installed, require_deep
 
 if TYPE_CHECKING:
     from scenegaze.core.predictor import Predictor
@@ -46,17 +46,6 @@ MODELS = {
         "scenegaze.models.center_bias:CenterBiasModel", "Where people look on the other images"
     ),
 }
-
-
-def deep_is_installed() -> bool:
-    return all(importlib.util.find_spec(name) for name in ("torch", "safetensors"))
-
-
-def require_deep(what: str) -> None:
-    if not deep_is_installed():
-        raise InputError(
-            f'{what} needs PyTorch. In the scenegaze folder, install it with: pip install ".[deep]"'
-        )
 
 
 def default_model() -> str:

@@ -1,8 +1,9 @@
 """What there is to choose from."""
 
+from scenegaze.core.extras import deep_is_installed
 from scenegaze.metrics.catalog import METRICS
 from scenegaze.metrics.protocols import PROTOCOLS
-from scenegaze.models.registry import MODELS, deep_is_installed
+from scenegaze.models.registry import MODELS
 
 
 def available() -> dict[str, dict[str, str]]:

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from scenegaze.core import Array, InputError, Stimulus, Study, cache, workers
+from scenegaze.core.extras import require_deep
+from scenegaze.core.stimulus import stimuli_in
 from scenegaze.io.tables import refuse_foreign_table, write_table
-from scenegaze.models.registry import require_deep
 from scenegaze.modes.images import classify
-from scenegaze.pipeline.predict import stimuli_in
 
 _VERSION = 1
 _COLUMNS = ("stimulus", "focalness", "class", "pi_low", "pi_high", "reason")

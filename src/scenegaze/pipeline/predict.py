@@ -10,10 +10,9 @@ import numpy as np
 from scenegaze.core import workers
 from scenegaze.core.errors import InputError
 from scenegaze.core.files import results_folder
-from scenegaze.core.images import by_stem, files_by_stem
 from scenegaze.core.map import Array, Map
 from scenegaze.core.predictor import Predictor, make_ready
-from scenegaze.core.stimulus import Stimulus
+from scenegaze.core.stimulus import Stimulus, stimuli_in
 from scenegaze.maps import pictures
 from scenegaze.models.registry import Model, default_model, get_model
 
@@ -38,20 +37,6 @@ def predict(
     """
     stimulus = image if isinstance(image, Stimulus) else Stimulus.of(image, px_per_deg)
     return get_model(model or default_model()).predict(stimulus, center_bias=center_bias)
-
-
-def stimuli_in(
-    images: str | Path | Iterable[str | Path], px_per_deg: float | None
-) -> list[Stimulus]:
-    """The images among files and folders."""
-    given = [Path(images)] if isinstance(images, str | Path) else [Path(p) for p in images]
-    paths = []
-    for path in given:
-        found = list(files_by_stem(path).values()) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path} holds no images. Name a folder of PNG or JPEG files.")
-        paths += [file.absolute() for file in found]
-    return [Stimulus.of(path, px_per_deg) for path in by_stem(paths).values()]
 
 
 def predict_files(

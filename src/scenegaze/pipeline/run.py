@@ -11,11 +11,12 @@ from scenegaze.analyses.evaluate import Evaluation, evaluate
 from scenegaze.analyses.modes import ModeSettings
 from scenegaze.analyses.score import SCHEMA, summarize
 from scenegaze.core.errors import Finding, InputError, Undefined, listing
+from scenegaze.core.extras import deep_is_installed
 from scenegaze.core.files import results_folder
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.study import Study
 from scenegaze.metrics.protocols import Protocol, get_protocol
-from scenegaze.models.registry import MODELS, Models, deep_is_installed, get_model, get_models
+from scenegaze.models.registry import MODELS, Models, get_model, get_models
 from scenegaze.pipeline.check import require_plausible
 from scenegaze.pipeline.load import load
 from scenegaze.pipeline.meaning import meaning_sections

@@ -9,10 +9,10 @@ import polars as pl
 
 from scenegaze.core import InputError, Study
 from scenegaze.core.errors import choose
+from scenegaze.core.extras import require_deep
 from scenegaze.core.files import results_folder
 from scenegaze.io.tables import write_table
 from scenegaze.learned.recipes import RECIPES, Recipe
-from scenegaze.models.registry import require_deep
 from scenegaze.pipeline.load import load
 
 if TYPE_CHECKING:

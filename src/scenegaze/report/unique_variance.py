@@ -20,11 +20,7 @@ from scenegaze.report.outcomes import (
     opening,
     within,
 )
-from scenegaze.report.wording import (
-    number,
-    p_value,
-    series,
-)
+from scenegaze.report.wording import number, p_value, series
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas

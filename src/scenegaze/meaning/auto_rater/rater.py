@@ -1,6 +1,5 @@
 """The trained rater, and meaning maps made with it."""
 
-import importlib.util
 import math
 from functools import partial
 from pathlib import Path
@@ -11,9 +10,11 @@ import polars as pl
 
 from scenegaze.core import cache, workers
 from scenegaze.core.errors import Finding, InputError, choose, suggest
+from scenegaze.core.extras import require_deep
 from scenegaze.core.map import Map
 from scenegaze.core.predictor import Predictor
 from scenegaze.core.stimulus import Stimulus
+from scenegaze.learned.sources import DINOV2_CITATION
 from scenegaze.meaning.auto_rater.features import apply_lines, patch_features
 from scenegaze.meaning.building import MeaningMaps
 from scenegaze.meaning.grids import Grid, patch_grid
@@ -29,19 +30,7 @@ PART = "meaning"
 RATER_FILE = "rater.safetensors"
 SHIPPED = ("auto-meaning", "auto-meaning-patch")
 _VERSION = 1
-_DINO = (
-    "Oquab, M., Darcet, T., Moutakanni, T., et al. (2024). DINOv2: Learning robust visual "
-    "features without supervision. Transactions on Machine Learning Research."
-)
 _ZHANG = "Zhang, H. (2020). SceneMeaningMapping [Data set]. GitHub, HanZhang-psych."
-
-
-def require_torch() -> None:
-    if not all(importlib.util.find_spec(name) for name in ("torch", "safetensors")):
-        raise InputError(
-            "auto-meaning needs PyTorch. In the scenegaze folder, install it with: "
-            'pip install ".[deep]"'
-        )
 
 
 class AutoMeaning(Predictor):
@@ -59,7 +48,7 @@ class AutoMeaning(Predictor):
     heavy = True
 
     def __init__(self, model: str | Path = "auto-meaning") -> None:
-        require_torch()
+        require_deep("auto-meaning")
         shipped = isinstance(model, str) and model.lower() in SHIPPED
         if shipped:
             model = Path(__file__).parent / "weights" / f"{str(model).lower()}.safetensors"
@@ -80,7 +69,7 @@ class AutoMeaning(Predictor):
             f"{view}, Oquab et al., 2024, trained on {source} of {self.header['n_images']} "
             f"images), {METHODS['spline'].description}"
         )
-        self.citations = (_DINO, *[_ZHANG] * shipped, METHODS["spline"].citation)
+        self.citations = (DINOV2_CITATION, *[_ZHANG] * shipped, METHODS["spline"].citation)
 
     @property
     def _weights(self) -> "Weights":

@@ -9,13 +9,14 @@ import polars as pl
 
 from scenegaze.core import workers
 from scenegaze.core.errors import InputError, choose, listing
+from scenegaze.core.extras import require_deep
 from scenegaze.core.files import results_folder
 from scenegaze.core.map import Array
 from scenegaze.core.stimulus import Stimulus
 from scenegaze.io.tables import write_table
 from scenegaze.learned.folds import assign_folds, perceptual_hash
 from scenegaze.meaning.auto_rater.features import BACKBONE, KINDS, apply_lines, patch_features
-from scenegaze.meaning.auto_rater.rater import PART, RATER_FILE, require_torch
+from scenegaze.meaning.auto_rater.rater import PART, RATER_FILE
 from scenegaze.meaning.building import MeaningMaps
 from scenegaze.meaning.grids import SCALES
 from scenegaze.meaning.pooling import METHODS, meaning_map
@@ -70,7 +71,7 @@ def train(
         Groups of whole scenes that are left out in turn.
     """
     choose("kind of rater", kind, KINDS)
-    require_torch()
+    require_deep("auto-meaning")
     from scenegaze.learned.backbones import threads
     from scenegaze.learned.storage import Weights, prefixed
 
