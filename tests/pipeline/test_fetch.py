@@ -1,4 +1,5 @@
 import hashlib
+import socket
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -55,6 +56,16 @@ def test_a_broken_download_writes_nothing_and_resumes(served, cli, tmp_path, fau
     assert "/stimuli/im2.png" in requests
     assert "/fixations.csv" not in requests
     assert len(sg.load(tmp_path / "study" / "study.toml").stimuli) == 6
+
+
+def test_a_missing_file_leaves_no_connection_open(served, tmp_path, monkeypatch):
+    source, _ = served
+    (source / "stimuli" / "im2.png").unlink()
+    opened, connect = [], socket.socket.connect
+    monkeypatch.setattr(socket.socket, "connect", lambda s, to: (opened.append(s), connect(s, to)))
+    with pytest.raises(sg.InputError, match="404"):
+        sg.fetch("tiny", tmp_path / "study")
+    assert {connection.fileno() for connection in opened} == {-1}
 
 
 def test_osies_checksums_are_those_of_the_real_files(shared):

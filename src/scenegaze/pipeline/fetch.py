@@ -36,6 +36,8 @@ def fetch(name: str, out: str | Path | None = None, *, mirror: str | None = None
     source = pooch.create(downloads, url, retry_if_failed=_RETRIES)
     source.load_registry(file.with_suffix(".txt"))
     pooch.get_logger().setLevel(logging.WARNING)
+    # pooch never closes a streamed reply that it refuses, so each is read whole.
+    downloader = pooch.HTTPDownloader(stream=False)
     places = {
         path: PurePosixPath(description["folders"][str(path.parent)], path.name).as_posix()
         for path in map(PurePosixPath, source.registry)
@@ -47,7 +49,8 @@ def fetch(name: str, out: str | Path | None = None, *, mirror: str | None = None
             for parent in (downloads / path.parent, (folder / places[path]).parent):
                 parent.mkdir(parents=True, exist_ok=True)
             try:
-                shutil.copyfile(source.fetch(str(path)), folder / places[path])
+                arrived = source.fetch(str(path), downloader=downloader)
+                shutil.copyfile(arrived, folder / places[path])
             except (OSError, ValueError) as error:
                 why = "it arrived damaged" if "hash" in str(error) else error
                 raise InputError(
