@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from scenegaze.analyses.orientation import SWAP_CURE, misoriented
 from scenegaze.core.errors import Finding, listing
 from scenegaze.core.fixations import INITIAL, OFF_IMAGE
 from scenegaze.core.images import fold
@@ -32,10 +33,13 @@ def implausible(study: Study) -> list[Finding]:
         sizes, on="stimulus", maintain_order="left"
     )
     findings = list(_positions(viewed)) if viewed.height else []
-    if study.kept.is_empty() and not any(finding.severity == "error" for finding in findings):
+    placed = not any(finding.severity == "error" for finding in findings)
+    if placed and study.kept.is_empty():
         reasons = listing(study.fixations["excluded"].unique(maintain_order=True))
         message = f"Every fixation is excluded ({reasons}). Check positions, onsets and any window."
         findings.append(Finding("all-excluded", "error", message))
+    elif placed:
+        findings += misoriented(study)
     return [*findings, *_durations(study), *_duplicates(study), *_design(study)]
 
 
@@ -66,7 +70,7 @@ def _positions(viewed: pl.DataFrame) -> Iterator[Finding]:
     ):
         message = (
             f"{outside}, but {_off(y, x, width, height).mean():.0%} would with x and y swapped. "
-            'Swap the columns, as with columns.x = "y" and columns.y = "x".'
+            + SWAP_CURE
         )
         yield Finding("swapped", severity, message)
     elif share >= 0.4 and _off(x + width / 2, y + height / 2, width, height).mean() <= share / 3:

@@ -40,7 +40,7 @@ def check(study: Study | str | Path, out: str | Path | None = None) -> list[Find
 
 
 def require_plausible(study: Study) -> list[Finding]:
-    """Make the checks that need no pixels, as every long command does before its work.
+    """Make the quick checks, as every long command does before its work.
 
     Returns
     -------

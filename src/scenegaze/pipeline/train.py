@@ -13,6 +13,7 @@ from scenegaze.core.extras import require_deep
 from scenegaze.core.files import results_folder
 from scenegaze.io.tables import write_table
 from scenegaze.learned.recipes import RECIPES, Recipe
+from scenegaze.pipeline.check import require_plausible
 from scenegaze.pipeline.load import load
 
 if TYPE_CHECKING:
@@ -106,6 +107,8 @@ def _loaded(studies: str | Path | Study | Iterable[str | Path | Study]) -> list[
     loaded = [study if isinstance(study, Study) else load(study) for study in given]
     if not loaded:
         raise InputError("Name at least one study to train on.")
+    for study in loaded:
+        require_plausible(study)
     names = [study.name for study in loaded]
     return [
         replace(study, name=f"{study.name} {number}") if names.count(study.name) > 1 else study
