@@ -22,6 +22,19 @@ def test_workers_give_the_same_table(small_study, monkeypatch):
     assert_frame_equal(sg.score(small_study, ["truth", "gbvs"], jobs=2), alone, check_exact=True)
 
 
+def test_workers_read_the_same_exports_from_any_folder(lab, monkeypatch):
+    lab.write_asc()
+    (lab.folder / "data" / "notes.txt").write_text("calibration, remark\ngood, none\n")
+    notes_alone, notes = [], []
+    alone = sg.read_exports(lab.folder / "data", jobs=1, findings=notes_alone)
+    monkeypatch.setattr(workers, "_WORTH_A_POOL_S", 0)
+    list(workers.each(abs, range(8), jobs=2))  # They start before the folder changes.
+    monkeypatch.chdir(lab.folder)
+    assert_frame_equal(sg.read_exports("data", jobs=2, findings=notes), alone)
+    assert notes == notes_alone
+    assert "notes.txt" in notes[0].message
+
+
 def test_a_dead_worker_gives_a_message(monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_A_POOL_S", 0)
     parent = os.getpid()

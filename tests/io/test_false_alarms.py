@@ -7,7 +7,7 @@ import pytest
 import scenegaze as sg
 from scenegaze.core.geometry import Geometry
 from scenegaze.core.stimulus import Stimulus
-from scenegaze.pipeline.check import require_plausible
+from scenegaze.pipeline.check import checked
 
 SHAPE = (12, 5, 10)  # Images, observers, fixations.
 RANDOM = np.random.default_rng(0)
@@ -50,10 +50,10 @@ VALID = {
 
 @pytest.mark.parametrize("case", VALID)
 def test_a_valid_study_is_not_refused(case):
-    assert "error" not in {finding.severity for finding in require_plausible(VALID[case])}
+    assert "error" not in {finding.severity for finding in checked(VALID[case]).findings}
 
 
 def test_a_few_fixations_off_the_image_prove_nothing(lab):
     table = lab.clean.head(5).with_columns(x=pl.Series([100.0, 150, 200, 900, 950]))
-    findings = require_plausible(sg.load(lab.study(table=table)))
+    findings = checked(sg.load(lab.study(table=table))).findings
     assert ("misplaced", "warning") in [(finding.code, finding.severity) for finding in findings]

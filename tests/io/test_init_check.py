@@ -8,7 +8,7 @@ from PIL import Image
 from polars.testing import assert_frame_equal
 
 import scenegaze as sg
-from scenegaze.pipeline.check import require_plausible
+from scenegaze.pipeline.check import checked
 
 GEOMETRY = "px_per_deg = 12\n"
 
@@ -132,15 +132,15 @@ def test_silent_mistakes_stop_the_work_unless_accepted(lab, code):
     path = lab.study(table=table)
     assert [f.code for f in sg.check(path) if f.severity == "error"] == [code]
     with pytest.raises(sg.InputError, match=f'study.toml.*accept = ."{code}"'):
-        require_plausible(sg.load(path))
-    findings = require_plausible(sg.load(lab.study(f'{GEOMETRY}accept = ["{code}"]', table)))
+        checked(sg.load(path))
+    findings = checked(sg.load(lab.study(f'{GEOMETRY}accept = ["{code}"]', table))).findings
     assert (code, "warning") in [(f.code, f.severity) for f in findings]
 
 
 def test_onsets_in_seconds_beside_durations_in_milliseconds(lab):
     table = lab.clean.with_columns(pl.col("onset_ms") / 1000)
     with pytest.raises(sg.InputError, match="onset_s"):
-        require_plausible(sg.load(lab.study(table=table)))
+        checked(sg.load(lab.study(table=table)))
     lab.assert_clean(sg.load(lab.study(table=table.rename({"onset_ms": "onset_s"}))))
 
 
@@ -186,7 +186,7 @@ def test_clean_data_raises_no_alarm(lab):
 @pytest.mark.parametrize("name", ["henderson2017", "kootstra", "mit1003", "osie"])
 def test_real_studies_raise_no_alarm_until_they_are_spoiled(shared, name):
     study = sg.load(shared / "data" / name)
-    assert {finding.severity for finding in require_plausible(study)} <= {"note"}
+    assert {finding.severity for finding in checked(study).findings} <= {"note"}
     table = study.fixations.select("observer", "stimulus", "x", "y", "duration_ms")
     width, height = study.stimulus_table.select("width", "height").median().row(0)
     spoiled = {
@@ -196,4 +196,4 @@ def test_real_studies_raise_no_alarm_until_they_are_spoiled(shared, name):
     }
     for words, fixations in spoiled.items():
         with pytest.raises(sg.InputError, match=words):
-            require_plausible(sg.Study.build(study.stimuli.values(), fixations))
+            checked(sg.Study.build(study.stimuli.values(), fixations))

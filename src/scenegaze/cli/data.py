@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import scenegaze as sg
-from scenegaze.cli.options import OutTable, StudyPath
+from scenegaze.cli.options import Jobs, OutTable, StudyPath
 
 if TYPE_CHECKING:
     from scenegaze.core.errors import Finding
@@ -104,13 +104,14 @@ def check(
         Path | None,
         Option(metavar="DIR", help="Where to draw fixations.png. [default: a temporary folder]"),
     ] = None,
+    jobs: Jobs = None,
 ) -> None:
     """List every problem in a study's data, and draw its fixations on a few images."""
     import secrets
     import tempfile
 
     out = out or Path(tempfile.gettempdir(), f"scenegaze-check-{secrets.token_hex(4)}")
-    findings = sg.check(study, out)
+    findings = sg.check(study, out, jobs=jobs)
     _print(findings)
     errors, warnings = (sum(f.severity == kind for f in findings) for kind in ("error", "warning"))
     if any(finding.code == "summary" for finding in findings):
@@ -131,6 +132,7 @@ def import_(
     ] = None,
     px_per_deg: Annotated[float | None, Option(help="Of the samples, for --detect.")] = None,
     time_unit: TimeUnit = None,
+    jobs: Jobs = None,
 ) -> None:
     """Write every fixation of one eye as a table, in screen pixels."""
     findings: list[Finding] = []
@@ -144,6 +146,7 @@ def import_(
         px_per_deg=px_per_deg,
         time_unit=time_unit,
         findings=findings,
+        jobs=jobs,
     )
     _print(findings)
     trials, observers = table.n_unique(["observer", "trial"]), table["observer"].n_unique()

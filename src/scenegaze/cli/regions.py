@@ -28,6 +28,12 @@ def regions(
     """Compare conditions by the gaze, and the predictions, in each scene's critical region."""
     print_report(
         sg.report_regions(
-            sg.load(study), out, models, protocol=protocol, extent=extent, seed=seed, jobs=jobs
+            sg.load(study, jobs=jobs),
+            out,
+            models,
+            protocol=protocol,
+            extent=extent,
+            seed=seed,
+            jobs=jobs,
         )
     )

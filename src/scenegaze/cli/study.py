@@ -83,7 +83,7 @@ def run(
     """
     with sg.cluster(cluster):
         report = sg.run(
-            sg.load(study).window(time_ms=time_ms, numbers=numbers),
+            sg.load(study, jobs=jobs).window(time_ms=time_ms, numbers=numbers),
             out,
             models or None,
             reference=reference,
@@ -128,7 +128,7 @@ def score(
 
     with sg.cluster(cluster):
         notes, summary = score_to_file(
-            sg.load(study).window(time_ms=time_ms, numbers=numbers),
+            sg.load(study, jobs=jobs).window(time_ms=time_ms, numbers=numbers),
             out,
             [*(models or []), *context.args] or None,
             metrics,

@@ -1,26 +1,31 @@
 """Every problem of a study at once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from scenegaze.analyses.plausibility import implausible
-from scenegaze.core.errors import Finding, InputError, listing, raise_errors, suggest
+from scenegaze.core import workers
+from scenegaze.core.errors import Finding, listing, raise_errors, suggest
 from scenegaze.core.files import results_folder
+from scenegaze.core.stimulus import Stimulus
 from scenegaze.core.study import Study
 from scenegaze.models.external import MapFolder
 from scenegaze.models.registry import MODELS
-from scenegaze.pipeline.load import read_study
+from scenegaze.pipeline.load import load, noting, read_study
 
 PICTURE = "fixations.png"
 _ORDER = ("error", "warning", "note")
 
 
-def check(study: Study | str | Path, out: str | Path | None = None) -> list[Finding]:
+def check(
+    study: Study | str | Path, out: str | Path | None = None, *, jobs: int | None = None
+) -> list[Finding]:
     """List what is wrong, doubtful or worth knowing in a study, errors first.
 
-    Besides all that :func:`scenegaze.load` and `require_plausible` look at, every image and every
+    Besides all that :func:`scenegaze.load` and `checked` look at, every image and every
     file of a map is decoded.
 
     Parameters
@@ -30,31 +35,31 @@ def check(study: Study | str | Path, out: str | Path | None = None) -> list[Find
     out
         A folder for ``fixations.png``, which shows the fixations on a few images.
     """
-    loaded, findings = (study, [*study.findings]) if isinstance(study, Study) else read_study(study)
+    loaded, findings = (
+        (study, [*study.findings]) if isinstance(study, Study) else read_study(study, jobs=jobs)
+    )
     if loaded is not None:
-        findings += [*_doubts(loaded), *_unreadable(loaded)]
+        findings += [*_doubts(loaded), *_unreadable(loaded, jobs), *_uncovered(loaded)]
         findings.append(_summary(loaded))
         if out is not None:
             _draw(loaded, Path(out))
     return sorted(findings, key=lambda finding: _ORDER.index(finding.severity))
 
 
-def require_plausible(study: Study) -> list[Finding]:
-    """Make the quick checks, as every long command does before its work.
+def checked(study: Study | str | Path, jobs: int | None = None) -> Study:
+    """Load a study if need be, and make the quick checks, as every long command does first.
 
-    Returns
-    -------
-    list of Finding
-        The warnings and notes that `study.findings` does not hold already.
+    Their warnings and notes join the study's ``findings``.
 
     Raises
     ------
     InputError
         If the data is clearly misplaced, duplicated or in other units.
     """
+    study = study if isinstance(study, Study) else load(study, jobs=jobs)
     findings = [finding for finding in _doubts(study) if finding not in study.findings]
     raise_errors(findings)
-    return findings
+    return replace(study, findings=(*study.findings, *findings))
 
 
 def _summary(study: Study) -> Finding:
@@ -77,17 +82,25 @@ def _doubts(study: Study) -> Iterator[Finding]:
             yield finding
 
 
-def _unreadable(study: Study) -> Iterator[Finding]:
-    for stimulus in study.stimuli.values():
-        folders = [p for p in study.predictors.values() if isinstance(p, MapFolder)]
-        steps: list[tuple[str, Callable[[], object]]] = []
-        steps += [("image", stimulus.pixels)] if stimulus.has_pixels else []
-        steps += [("maps", partial(p.predict, stimulus)) for p in folders if p.covers(stimulus)]
-        for code, read in steps:
-            try:
-                read()
-            except InputError as error:
-                yield Finding(code, "error", str(error), stimulus.name)
+def _unreadable(study: Study, jobs: int | None) -> Iterator[Finding]:
+    decode = partial(_decode, [p for p in study.predictors.values() if isinstance(p, MapFolder)])
+    stimuli = list(study.stimuli.values())
+    return chain.from_iterable(workers.each(decode, stimuli, jobs=jobs, label="Decoding"))
+
+
+def _decode(folders: list[MapFolder], stimulus: Stimulus) -> list[Finding]:
+    findings: list[Finding] = []
+    if stimulus.has_pixels:
+        with noting(findings, "image", stimulus.name):
+            stimulus.pixels()
+    for folder in folders:
+        if folder.covers(stimulus):
+            with noting(findings, "maps", stimulus.name):
+                folder.predict(stimulus)
+    return findings
+
+
+def _uncovered(study: Study) -> Iterator[Finding]:
     for name, predictor in study.predictors.items():
         lacking = [s.name for s in study.stimuli.values() if not predictor.covers(s)]
         if len(lacking) == len(study.stimuli):

@@ -26,6 +26,7 @@ def read_exports(
     px_per_deg: float | None = None,
     time_unit: Literal["ms", "s", "us", "ns"] | None = None,
     findings: list[Finding] | None = None,
+    jobs: int | None = None,
 ) -> pl.DataFrame:
     """Read every fixation of one eye from eye trackers' exports, in screen pixels.
 
@@ -78,7 +79,7 @@ def read_exports(
         screen_px=screen_px,
         px_per_deg=px_per_deg,
     )
-    table, noticed = read_all(sources, options)
+    table, noticed = read_all(sources, options, jobs)
     raise_errors(noticed)
     if table is None:
         raise InputError("No export was given. Name a file or a folder.")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from scenegaze.meaning.building import MeaningMaps
 
 
-def load(path: str | Path, fixations: Any = None) -> Study:
+def load(path: str | Path, fixations: Any = None, *, jobs: int | None = None) -> Study:
     """Read a study file and all that it names.
 
     Parameters
@@ -35,13 +35,15 @@ def load(path: str | Path, fixations: Any = None) -> Study:
     fixations
         A polars or pandas frame, or a path, to read in place of the file's ``fixations``.
         The file's column mapping and other settings apply to it.
+    jobs
+        Processes that read the files, if there are enough of them; by default one for each core.
 
     Raises
     ------
     InputError
         With every problem that was found, one to a line.
     """
-    study, findings = read_study(path, fixations)
+    study, findings = read_study(path, fixations, jobs)
     raise_errors(findings)
     assert study is not None
     return study
@@ -56,17 +58,19 @@ def noting(findings: list[Finding], code: str, source: object = "") -> Iterator[
         findings += [Finding(code, "error", line, str(source)) for line in str(error).split("\n")]
 
 
-def read_study(path: str | Path, fixations: Any = None) -> tuple[Study | None, list[Finding]]:
+def read_study(
+    path: str | Path, fixations: Any = None, jobs: int | None = None
+) -> tuple[Study | None, list[Finding]]:
     """Read as much as can be read. The findings hold the errors too."""
     findings: list[Finding] = []
     with noting(findings, "study-file", path):
         path = find_study_file(path)
-        return _assemble(read_study_file(path), path, fixations, findings), findings
+        return _assemble(read_study_file(path), path, fixations, findings, jobs), findings
     return None, findings
 
 
 def _assemble(
-    settings: StudyFile, path: Path, fixations: Any, findings: list[Finding]
+    settings: StudyFile, path: Path, fixations: Any, findings: list[Finding], jobs: int | None
 ) -> Study | None:
     root, pictures, table, study = path.parent, Pictures(), None, None
     with noting(findings, "stimulus"):
@@ -74,7 +78,7 @@ def _assemble(
         findings += pictures.findings
     with noting(findings, "fixations", path):
         options = reader_options(settings, pictures)
-        table, noticed = read_all(_sources(settings, path, fixations), options)
+        table, noticed = read_all(_sources(settings, path, fixations), options, jobs)
         findings += noticed
     predictors: dict[str, Predictor] = {}
     for name, folder in settings.maps.items():
@@ -160,7 +164,7 @@ def load_stimuli(path: str | Path) -> list[Stimulus]:
     with suppress(InputError):
         recorded = any(file.exists() for file in expand(settings.fixations, root))
     if recorded:  # The exports may be what says where the images lay on the screen.
-        study = _assemble(settings, path, None, findings)
+        study = _assemble(settings, path, None, findings, jobs=1)
         stimuli = list(study.stimuli.values()) if study else []
     else:
         pictures = read_study_pictures(settings, root)

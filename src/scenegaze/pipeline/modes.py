@@ -16,8 +16,7 @@ from scenegaze.core.study import Study
 from scenegaze.io.tables import Column, read_table, refuse_foreign_table, write_table
 from scenegaze.models.registry import Models
 from scenegaze.modes.images import balanced_set, focalness
-from scenegaze.pipeline.check import require_plausible
-from scenegaze.pipeline.load import load
+from scenegaze.pipeline.check import checked
 from scenegaze.report import modes as report
 from scenegaze.report.blocks import Section
 from scenegaze.report.page import Report, write_report
@@ -60,7 +59,7 @@ def report_modes(
     if not sources:
         raise InputError("Name at least one study.")
     with results_folder(out, job="modes", writes=["report.html", "focalness.csv"]) as folder:
-        loaded = _named_apart([_checked(source) for source in sources])
+        loaded = _named_apart([checked(source, jobs) for source in sources])
         if paper and not any(data_set_of(study.name) for study in loaded):
             raise InputError(
                 f"No study is named like one of the paper's data sets: {listing(DATA_SETS)}. "
@@ -79,11 +78,6 @@ def report_modes(
         subtitle = "; ".join(f"{study.name}: {study.summary()}" for study in loaded)
         findings = write_report(folder, report.TITLE, subtitle, sections, tables_in="", jobs=jobs)
     return Report(Path(out), findings)
-
-
-def _checked(source: Study | str | Path) -> Study:
-    study = source if isinstance(source, Study) else load(source)
-    return replace(study, findings=(*study.findings, *require_plausible(study)))
 
 
 def _named_apart(studies: list[Study]) -> list[Study]:

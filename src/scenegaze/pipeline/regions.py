@@ -8,7 +8,7 @@ from scenegaze.core.files import results_folder
 from scenegaze.core.study import Study
 from scenegaze.metrics.protocols import Protocol
 from scenegaze.models.registry import Models
-from scenegaze.pipeline.check import require_plausible
+from scenegaze.pipeline.check import checked
 from scenegaze.report import regions as report
 from scenegaze.report.blocks import Section
 from scenegaze.report.page import Report, write_report
@@ -51,7 +51,7 @@ def report_regions(
 ) -> Report:
     """Run :func:`scenegaze.critical_regions`, and write its report, figures and tables."""
     with results_folder(out, job="regions", writes=["report.html"]) as folder:
-        noticed = (*study.findings, *require_plausible(study))
+        noticed = checked(study).findings
         warnings = [f"Warning: {found.message}" for found in noticed if found.severity != "note"]
         results = critical_regions(study, models, protocol=protocol, extent=extent, jobs=jobs)
         sections = [report.section(results, seed=seed), Section("Data", [], warnings)]

@@ -17,8 +17,7 @@ from scenegaze.core.predictor import Predictor
 from scenegaze.core.study import Study
 from scenegaze.metrics.protocols import Protocol, get_protocol
 from scenegaze.models.registry import MODELS, Models, get_model, get_models
-from scenegaze.pipeline.check import require_plausible
-from scenegaze.pipeline.load import load
+from scenegaze.pipeline.check import checked
 from scenegaze.pipeline.meaning import meaning_sections
 from scenegaze.pipeline.modes import modes_section
 from scenegaze.pipeline.regions import regions_section
@@ -67,8 +66,7 @@ def run(
     """
     protocol = get_protocol(protocol)
     with results_folder(out, job="run", writes=_ALWAYS_WRITTEN) as folder:
-        study = study if isinstance(study, Study) else load(study)
-        findings = [*study.findings, *require_plausible(study)]
+        study = checked(study, jobs)
         reference = reference or study.reference
         predictors, notes = _predictors(study, models, reference, jobs)
         settings = ModeSettings(seed=seed)
@@ -83,9 +81,8 @@ def run(
                 weight_by_duration=weight_by_duration,
                 jobs=jobs,
             )
-        sections = [
-            data.data_section(study, findings + notes, evaluation.left_out if evaluation else {})
-        ]
+        left_out = evaluation.left_out if evaluation else {}
+        sections = [data.data_section(study, [*study.findings, *notes], left_out)]
         if evaluation:
             sections += _comparison_sections(study, evaluation, seed, jobs)
         sections += meaning_sections(study)

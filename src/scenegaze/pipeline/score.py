@@ -13,7 +13,7 @@ from scenegaze.io.tables import refuse_foreign_table, write_table
 from scenegaze.metrics.catalog import metric_names
 from scenegaze.metrics.protocols import Protocol
 from scenegaze.models.registry import Models
-from scenegaze.pipeline.check import require_plausible
+from scenegaze.pipeline.check import checked
 from scenegaze.report.wording import count, metric_cells, percent
 
 _MOST_ROWS = 40
@@ -31,7 +31,7 @@ def score_to_file(
 ) -> tuple[list[str], list[list[str]]]:
     """Write :func:`scenegaze.score`'s table. Return notes, and the rows of a summary."""
     refuse_foreign_table(out, ("stimulus", "model", "metric", "value"))
-    findings = [*study.findings, *require_plausible(study)]
+    findings = checked(study).findings
     scores = score(study, models, metrics, protocol=protocol, **options)
     names = metric_names(metrics)
     notes = [

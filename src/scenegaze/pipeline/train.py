@@ -13,8 +13,7 @@ from scenegaze.core.extras import require_deep
 from scenegaze.core.files import results_folder
 from scenegaze.io.tables import write_table
 from scenegaze.learned.recipes import RECIPES, Recipe
-from scenegaze.pipeline.check import require_plausible
-from scenegaze.pipeline.load import load
+from scenegaze.pipeline.check import checked
 
 if TYPE_CHECKING:
     from scenegaze.learned.fitting import Run
@@ -89,7 +88,7 @@ def train(
     if epochs is not None and epochs < 1:
         raise InputError(f"Train for 1 epoch or more, not {epochs}.")
     run = Run(choose_device(device), seed, folds or Run.folds, epochs)
-    loaded = _loaded(studies)
+    loaded = _loaded(studies, jobs)
     writes = [WEIGHTS_FILE, _HELD_OUT, _SUMMARY]
     with results_folder(out, job="train", writes=writes) as folder, threads(jobs):
         weights, held_out = _train(loaded, model, start_from, run)
@@ -102,13 +101,13 @@ def train(
     return Training(Path(out), held_out, summary)
 
 
-def _loaded(studies: str | Path | Study | Iterable[str | Path | Study]) -> list[Study]:
+def _loaded(
+    studies: str | Path | Study | Iterable[str | Path | Study], jobs: int | None
+) -> list[Study]:
     given = [studies] if isinstance(studies, str | Path | Study) else list(studies)
-    loaded = [study if isinstance(study, Study) else load(study) for study in given]
+    loaded = [checked(study, jobs) for study in given]
     if not loaded:
         raise InputError("Name at least one study to train on.")
-    for study in loaded:
-        require_plausible(study)
     names = [study.name for study in loaded]
     return [
         replace(study, name=f"{study.name} {number}") if names.count(study.name) > 1 else study

@@ -4,12 +4,15 @@ import glob
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import chdir
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
 
+from scenegaze.core import workers
 from scenegaze.core.errors import Finding, InputError, listing
 from scenegaze.core.fixations import BEFORE_ONSET
 from scenegaze.core.images import fold
@@ -71,18 +74,26 @@ def expand(patterns: Iterable[str | Path], root: Path) -> dict[Path, bool]:
     return files
 
 
-def read_all(sources: Any, options: Options) -> tuple[pl.DataFrame | None, list[Finding]]:
+def read_all(
+    sources: Any, options: Options, jobs: int | None = None
+) -> tuple[pl.DataFrame | None, list[Finding]]:
     """Read a data frame, or the files of `expand`. A file that fails becomes an error finding."""
     entries = list(sources.items()) if isinstance(sources, dict) else [(sources, False)]
     exports, findings, skipped = [], [], []
-    for source, optional in entries:
-        try:
-            exports.append((source, read_one(source, options)))
-        except InputError as error:
-            if optional and isinstance(error, NotFixations):
-                skipped.append((source, error))
-            else:
-                findings.append(Finding("fixations", "error", str(error), _label(source)))
+    results = workers.each(
+        partial(_attempt, options, Path.cwd()),
+        [source for source, _ in entries],
+        jobs=jobs,
+        max_jobs=1 if workers.on_cluster() else None,
+        label="Reading",
+    )
+    for (source, optional), result in zip(entries, results, strict=True):
+        if isinstance(result, Export):
+            exports.append((source, result))
+        elif optional and isinstance(result, NotFixations):
+            skipped.append((source, result))
+        else:
+            findings.append(Finding("fixations", "error", str(result), _label(source)))
     if skipped and not exports and not findings:
         findings += [Finding("fixations", "error", str(e), str(p)) for p, e in skipped[:3]]
     elif skipped:
@@ -92,6 +103,15 @@ def read_all(sources: Any, options: Options) -> tuple[pl.DataFrame | None, list[
     findings += _unnamed_observers(exports, options)
     findings += dict.fromkeys(finding for _, export in exports for finding in export.findings)
     return (_joined(exports) if exports else None), findings
+
+
+def _attempt(options: Options, folder: Path, source: Any) -> Export | InputError:
+    # Messages name files as the user did, and a worker may have started in another folder.
+    with chdir(folder):
+        try:
+            return read_one(source, options)
+        except InputError as error:
+            return error
 
 
 def _unnamed_observers(exports: list[tuple[Any, Export]], options: Options) -> list[Finding]:
