@@ -3,15 +3,22 @@
 import re
 import shlex
 import shutil
+from contextlib import closing
 from functools import reduce
+from itertools import chain
 from pathlib import Path
 
+import polars as pl
 import pytest
 from matplotlib import pyplot
 from typer.main import get_command
 
 import scenegaze as sg
+from benchmarks.importing import simulated_gaze
 from scenegaze.cli import app
+from scenegaze.meaning.site.dealer import Dealer
+from scenegaze.meaning.site.server import create_app
+from tests.rater import Rater
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *(ROOT / "docs").rglob("*.md")])
@@ -36,7 +43,10 @@ def commands(code):
 
 
 def follow(name, cli):
-    """Run a page's Python and console blocks in order. Returns how many steps that was."""
+    """Run a page's Python and console blocks in order. Returns how many steps that was.
+
+    An ``sh`` block needs a terminal, real data or a large download, and is only checked below.
+    """
     namespace, steps = {}, 0
     for language, code in blocks(ROOT / "docs" / f"{name}.md"):
         if language == "python":
@@ -44,8 +54,8 @@ def follow(name, cli):
             pyplot.close("all")
             steps += 1
         for arguments in commands(code) if language == "console" else ():
-            done = cli(*arguments)
-            assert done.returncode == 0, done.stderr
+            done = cli(*chain.from_iterable(Path().glob(a) if "*" in a else [a] for a in arguments))
+            assert done.returncode == 0, done.stderr + done.stdout
             steps += 1
     return steps
 
@@ -53,6 +63,8 @@ def follow(name, cli):
 @pytest.mark.parametrize("name", IN_THE_DEMO)
 def test_examples_run_in_the_demos_folder(name, demo, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo, tmp_path / "demo", ignore=lambda *_: ["results"]))
+    for lab in ("lab-a", "lab-b"):
+        shutil.copytree(demo, lab, ignore=lambda *_: ["results"])
     assert follow(name, cli)
 
 
@@ -63,6 +75,47 @@ def test_the_tutorial_goes_from_exports_to_a_figure(lab, cli, tmp_path, monkeypa
     follow("tutorial", cli)
     for made in ("check/fixations.png", "results/figures/scores.pdf", "figure3.pdf"):
         assert (tmp_path / made).stat().st_size > 1000
+
+
+def test_the_study_files_page(lab, cli, tmp_path, monkeypatch):
+    lab.write_asc()
+    lab.folder.rename(tmp_path / "my-study")
+    monkeypatch.chdir(tmp_path)
+    sg.read_exports("my-study/data", "cleaned.csv")
+    assert follow("study-file", cli) == 3
+
+
+def test_the_trackers_page(lab, cli, monkeypatch):
+    lab.write_asc()
+    monkeypatch.chdir(lab.folder)
+    Path("gazepoint").mkdir()
+    Path("gazepoint/p1.csv").write_text("picture,FPOGX,FPOGY,FPOGID\na.png,0.5,0.25,1\n")
+    time_ms, gaze, _ = simulated_gaze(5)
+    pl.DataFrame({"time": time_ms, "x": gaze[:, 0], "y": gaze[:, 1]}).write_csv("samples.csv")
+    follow("tracker-exports", cli)
+    assert pl.read_csv("gazepoint.csv")["stimulus", "x", "y"].rows() == [("a.png", 960, 270)]
+    assert pl.read_csv("fixations.csv").height == 5
+
+
+def rate_everything(folder, *_, **__):
+    """Stands in for the site's serving: simulated raters come until no place is left."""
+    with closing(Dealer(Path(folder))) as dealer:
+        client = create_app(dealer).test_client()
+        assert not all(Rater(client, f"simulated{number}").work() for number in range(9))
+
+
+def test_a_meaning_map_study_from_cutting_to_scores(lab, cli, monkeypatch):
+    pytest.importorskip("torch")
+    lab.study()
+    monkeypatch.chdir(lab.folder)
+    shutil.copytree("images", "stimuli")
+    monkeypatch.setattr(sg.meaning, "serve", rate_everything)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    follow("meaning-maps", cli)
+    follow("rating-site", cli)
+    for made in ("maps/kitchen.npy", "model-maps/kitchen.npy", "survey/survey.txt"):
+        assert Path(made).stat().st_size > 1000
+    assert pl.read_csv("ratings/ratings.csv")["rater"].n_unique() == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,37 +1,14 @@
-import io
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import polars as pl
 import pytest
-from PIL import Image
 
 import scenegaze as sg
 from benchmarks import crowd
 from scenegaze.meaning.site.dealer import Dealer
 from scenegaze.meaning.site.server import create_app
-
-
-class Rater:
-    def __init__(self, client, participant, secret=None):
-        self.client = client
-        secret = secret or participant.encode().hex().ljust(32, "0")
-        self.headers = {"X-Participant": participant, "X-Secret": secret}
-
-    def ask(self, method, path="", body=None):
-        return self.client.open(f"/job{path}", method=method, headers=self.headers, json=body)
-
-    def work(self, count=None, blank=1):
-        """Rate as a person would, by looking. Returns the last answer, or None without a place."""
-        job = self.ask("POST").json
-        if "message" in job:
-            return None
-        for position in range(job["done"], count or job["total"]):
-            pixels = np.asarray(Image.open(io.BytesIO(self.ask("GET", f"/{position}").data)))
-            rating = 4 if np.ptp(pixels[pixels[..., 3] > 0, :3]) else blank
-            job = self.ask("PUT", f"/{position}", {"rating": rating}).json
-        return job
+from tests.rater import Rater
 
 
 class Clock:
