@@ -1,4 +1,5 @@
 import math
+import shutil
 import tomllib
 
 import numpy as np
@@ -135,6 +136,22 @@ def test_silent_mistakes_stop_the_work_unless_accepted(lab, code):
         checked(sg.load(path))
     findings = checked(sg.load(lab.study(f'{GEOMETRY}accept = ["{code}"]', table))).findings
     assert (code, "warning") in [(f.code, f.severity) for f in findings]
+
+
+@pytest.mark.parametrize(
+    ("folders", "names"),
+    [
+        (["maps"], ["maps"]),
+        (["gbvs/maps", "meaning/maps"], ["gbvs/maps", "meaning/maps"]),
+        (["maps/mine", "maps/reference"], ["mine", "maps/reference"]),
+    ],
+    ids=["named like the section", "named alike", "named like a key"],
+)
+def test_init_names_every_folder_of_maps(lab, folders, names):
+    lab.study().unlink()
+    for folder in folders:
+        shutil.copytree(lab.folder / "images", lab.folder / folder)
+    assert list(sg.load(sg.init(lab.folder, px_per_deg=12)).predictors) == names
 
 
 def test_onsets_in_seconds_beside_durations_in_milliseconds(lab):

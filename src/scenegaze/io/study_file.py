@@ -120,6 +120,11 @@ class StudyFile(Section):
         )
 
 
+_SECTIONS = {"screen", "columns", "recording", "detection", "maps", "ratings"}
+TOP_KEYS = StudyFile.model_fields.keys() - _SECTIONS
+"""The keys that go above the first section. Below ``[maps]`` they would pass for predictors."""
+
+
 def keys(section: Any = StudyFile, prefix: str = "") -> Iterator[str]:
     """Every key that a study file may have, as in ``screen.width_px``."""
     if dataclasses.is_dataclass(section):
@@ -199,7 +204,7 @@ def _explain(problem: Any) -> tuple[str, str]:
         return key, f"{key} is a section. Write [{key}] on a line, with its keys below."
     if problem["type"] == "path_type":
         known = key.rpartition(".")[2]
-        if key.startswith("maps.") and known in StudyFile.model_fields:
+        if key.startswith("maps.") and known in TOP_KEYS:
             return key, f'"{known}" belongs above the first [section], not in [maps].'
         return key, f"{key} should be a path in quotes, not {problem['input']!r}."
     return key, f"{key} {problem['msg'].removeprefix('Input ')}, not {problem['input']!r}."
@@ -223,8 +228,7 @@ def _conflicts(settings: StudyFile) -> Iterator[tuple[str, str]]:
         yield "screen.scale", 'screen.scale needs screen.placement = "center" or "top-left".'
     for name in sorted(settings.maps.keys() & settings.ratings.keys()):
         yield f"maps.{name}", f'"{name}" names both maps and ratings. Rename one.'
-    misplaced = [name for name in settings.maps if name in StudyFile.model_fields]
-    for name in misplaced:
+    for name in sorted(settings.maps.keys() & TOP_KEYS):
         yield f"maps.{name}", f'"{name}" belongs above the first [section], not in [maps].'
 
 

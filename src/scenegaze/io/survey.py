@@ -12,6 +12,7 @@ from scenegaze.core.errors import InputError, listing
 from scenegaze.core.images import IMAGE_SUFFIXES, fold
 from scenegaze.io.map_files import ARRAY_SUFFIXES
 from scenegaze.io.stimuli import NAME
+from scenegaze.io.study_file import TOP_KEYS
 from scenegaze.io.tables import Column, find_header
 from scenegaze.io.trackers.common import Options
 from scenegaze.io.trackers.formats import NotFixations, reader_for
@@ -60,7 +61,7 @@ def survey(
             "\n".join([f"{folder} holds no fixations that can be read.", *refusals[:5]])
         )
     keys["fixations"] = _relative(fixations, folder) if fixations else _patterns(exports, folder)
-    keys |= {f"maps.{place.name}": _relative(place, folder) for place in maps}
+    keys |= _map_keys([_relative(place, folder) for place in maps])
     count = f"{len(exports):,} files of fixations" if len(exports) != 1 else "1 file of fixations"
     summary = f"Found {len(names):,} images and {count}."
     return Survey(keys, "A study of scenegaze." if stimuli or fixations else summary)
@@ -72,6 +73,15 @@ def _relative(path: str | Path, folder: Path) -> str:
     if not (folder / path).exists() and path.exists():
         path = path.absolute()
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+
+
+def _map_keys(places: list[str]) -> dict[str, str]:
+    """Name each folder of maps by its own name or, where that is taken, by its whole path."""
+    names = [place.rpartition("/")[2] for place in places]
+    return {
+        f"maps.{place if names.count(name) > 1 or name in TOP_KEYS else name}": place
+        for name, place in zip(names, places, strict=True)
+    }
 
 
 def _stems_by_folder(folder: Path) -> dict[Path, set[str]]:
