@@ -113,6 +113,19 @@ CLOUD = """recording id,fixation id,start timestamp [ns],duration [ms],\
 fixation detected on surface,fixation x [normalized],fixation y [normalized]
 r1,1,1000000000,200,true,0.25,0.25
 """
+DETAILS = """Trial,Subject,Stimulus,Start Time [ms],Fixation Start [ms],Fixation Duration [ms],\
+Position X,Position Y,Eye L/R
+Trial001,P,a.png,0,5,200,11,21,Left
+Trial001,P,a.png,0,5,200,10,20,Right
+Trial001,P,a.png,0,300,100,30,40,Right
+"""
+FEW_COLUMNS = tabs("""
+Participant name|Presented Media name|Gaze event duration|Fixation point X|Fixation point Y
+P|a.png|200|10|20
+P|a.png|200|10|20
+P|a.png|30||
+P|a.png|100|30|40
+""")
 BEFORE, AFTER = "began before the image appeared", "after the image was removed"
 COLUMNS = ["observer", "trial", "stimulus", "x", "y", "duration_ms", "onset_ms"]
 FORMATS = {
@@ -154,6 +167,14 @@ FORMATS = {
     "SMI statistics": (
         STATISTICS,
         [("P", "T1", "a.png", 10, 20, 200, 5), ("P", "T1", "a.png", 30, 40, 100, 300)],
+    ),
+    "SMI fixation details": (
+        DETAILS,
+        [("P", "Trial001", "a.png", 10, 20, 200, 5), ("P", "Trial001", "a.png", 30, 40, 100, 300)],
+    ),
+    "Pro Lab without types": (
+        FEW_COLUMNS,
+        [("P", "1", "a.png", 10, 20, 200, None), ("P", "1", "a.png", 30, 40, 100, None)],
     ),
     "Data Viewer": (
         DATA_VIEWER,

@@ -32,11 +32,13 @@ STIMULUS = text(
     *("picture", "Presented Media name", "media name", "StimuliName", "stim", "img name"),
 )
 TRIAL = text("trial", "TRIAL_INDEX", "trial number", "trial id", "trial nr")
+EYE = text("eye", "Eye L/R")
 _POSITION = (
     "{} px",
     "fix {}",
     "fixation {}",
     "{} position",
+    "position {}",
     "{} pos",
     "pos {}",
     "gaze {}",
@@ -57,13 +59,16 @@ NUMBER = number(
     *(f"{a} {b}" for a in ("fixation", "fix") for b in ("index", "number", "nr", "num", "idx")),
 )
 _DURATIONS = ("duration", "dur", "fixation duration", "fix duration", "fix dur")
+# In BeGaze 3's tables, "Start Time [ms]" is the trial's, so a fixation's own start comes first.
+_ONSETS = (
+    *("onset", "onset s", "fixation start ms", "fixation start", "fix start"),
+    *("start ms", "start time ms"),
+)
 COLUMNS = (
     *(OBSERVER, STIMULUS, TRIAL, NUMBER, X, Y),
     number("duration_ms", *(f"{name} {unit}" for unit in ("ms", "", "s") for name in _DURATIONS)),
-    number(
-        "onset_ms", "onset", "onset s", "start ms", "start time ms", "fix start", "fixation start"
-    ),
-    *(text("eye"), Column("blink_before", "flag", False), text("excluded"), text("xy_frame")),
+    number("onset_ms", *_ONSETS),
+    *(EYE, Column("blink_before", "flag", False), text("excluded"), text("xy_frame")),
     *map(number, (*PLACEMENT, *SCREEN)),
 )
 _TIME = number(
@@ -75,7 +80,7 @@ SAMPLES = (
     TRIAL,
     X,
     Y,
-    text("eye"),
+    EYE,
     number(_TIME.name, *_TIME.aliases, required=True),
 )
 _SLOWEST_SAMPLE_MS = 40

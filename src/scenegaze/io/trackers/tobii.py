@@ -59,6 +59,8 @@ def _one_row_each(rows: pl.DataFrame, header: Header, options: Options) -> pl.Da
                 'of eye movement, yet the row has a fixation point. Write "Fixation".'
             )
         rows = fixations_among(rows, kind == "fixation", kind.str.starts_with("eyesnotfound"))
+    elif not header.find("FixationIndex"):  # Only its point then tells a fixation from a saccade.
+        rows = rows.drop_nulls("x")
     if "index" in rows.columns:
         rows = rows.drop_nulls("index")
         event = [*recording, "index"]
@@ -136,7 +138,7 @@ def _studio(rows: pl.DataFrame, header: Header, options: Options) -> Export:
 
 
 PRO_LAB = TableFormat(
-    ("Eye movement type", "Fixation point X DACS px"),
+    ("Eye movement type", *_units("Fixation point X", "DACS px", "MCS norm")),
     (
         OBSERVER,
         text("recording", "Recording name"),
