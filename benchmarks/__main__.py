@@ -17,6 +17,7 @@ AREAS = (
     "modes",
     "meaning",
     "importing",
+    "studies",
     "learned",
 )
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 import scenegaze as sg
 from benchmarks.harness import Row, call
+from benchmarks.simulation import write_study
 
 PX_PER_DEG = 35
 
@@ -64,3 +65,9 @@ def run(bench):
         for what in (f"`{command}` on {count} images, whole process", "The same again, cached"):
             cost = bench.command(*arguments, cache=bench.folder / f"cache-{command}")
             yield Row(what, cost.cpu_s, peak_mb=cost.peak_mb)
+
+    study = write_study(bench.folder / "study", count, [(1024, 768)], distinct=count)
+    command = "train", study, "--from", "scenegaze", "--out", bench.folder / "adapted"
+    for what in (f"`train --from scenegaze` on {count} images", "The same again, cached"):
+        cost = bench.command(*command, "--jobs", 1, cache=bench.folder / "cache-train")
+        yield Row(what, cost.cpu_s, peak_mb=cost.peak_mb)

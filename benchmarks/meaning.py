@@ -1,6 +1,7 @@
 """Meaning maps: pooling against SciPy's spline, the commands, the site under load, the model."""
 
 import os
+import shutil
 from unittest import mock
 
 import numpy as np
@@ -11,7 +12,8 @@ from scipy.interpolate import RBFInterpolator
 import scenegaze as sg
 from benchmarks import crowd
 from benchmarks.harness import Row, call
-from scenegaze.models.registry import deep_is_installed
+from benchmarks.simulation import read_all
+from scenegaze.core.extras import deep_is_installed
 
 SHAPE = (524, 688)
 
@@ -48,7 +50,12 @@ def _pooling():
 def _commands(bench, count):
     scenes, patches = _scenes(bench.folder / "scenes", count), bench.folder / "patches"
     cost = bench.command("meaning", "cut", scenes, "--preset", "pedziwiatr", "--out", patches)
-    yield Row(f"meaning cut, {count} scenes of 168 patches", cost.cpu_s, peak_mb=cost.peak_mb)
+    floor = "decoding its pictures", call(lambda: read_all(patches / "images"), 1).cpu_s
+    yield Row(f"meaning cut, {count} scenes of 168 patches", cost.cpu_s, *floor, cost.peak_mb)
+    address, out = "https://example.org/images", bench.folder / "survey"
+    cost = bench.command("meaning", "survey", patches, "--image-url", address, "--out", out)
+    copying = call(lambda: shutil.copytree(patches, bench.folder / "copy"), 1).cpu_s
+    yield Row("meaning survey, the same", cost.cpu_s, "copying its pictures", copying, cost.peak_mb)
     names = pl.read_csv(patches / "patches.csv").drop_nulls().select("patch")
     simulated = names.join(pl.DataFrame({"rater": ["a", "b", "c"]}), how="cross")
     ratings = np.random.default_rng(0).integers(1, 7, simulated.height)

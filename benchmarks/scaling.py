@@ -24,6 +24,14 @@ def run(bench):
         second.wall_s,
     )
 
+    sizes = [(750 + index % 100, 565 + index // 100) for index in range(10 * few)]
+    first, second = (
+        score(bench, write_study(bench.folder / f"sizes{n}", n, sizes[:: 10 * few // n]))
+        for n in (few, 10 * few)
+    )
+    what = f"`score`, {10 * few:,} images, each of its own size"
+    yield Row(what, second.cpu_s, f"{few:,} images", first.cpu_s, second.peak_mb)
+
     cases = [(10, (256, 192), 140), (10, (3840, 2160), 140)]
     if bench.large:
         cases += [(10_000, (256, 192), 140), (2000, (800, 600), 5000)]
