@@ -120,7 +120,8 @@ Trial001,P,a.png,0,5,200,10,20,Right
 Trial001,P,a.png,0,300,100,30,40,Right
 """
 FEW_COLUMNS = tabs("""
-Participant name|Presented Media name|Gaze event duration|Fixation point X|Fixation point Y
+Participant name|Presented Media name|Gaze event duration|\
+Fixation point X [DACS px]|Fixation point Y [DACS px]
 P|a.png|200|10|20
 P|a.png|200|10|20
 P|a.png|30||
@@ -296,6 +297,7 @@ REFUSED = {
     "cut SMI file": (SMI[:-14], "line 17.*cut off"),
     "fractions of an unknown screen": (GAZEPOINT, "--screen"),
     "metrics": ("Recording\tTOI\tNumber_of_fixations\nR\tx\t3\n", "Metrics export.*Data export"),
+    "metrics of events": ("TOI\tFixationPointX\tFixationPointY\nx\t0.5\t0.5\n", "Metrics export"),
     "scene camera": ("id,start_frame_index,norm_pos_x\n1,2,0.5\n", "fixations_on_surface"),
     "another report": ("TRIAL_INDEX\tIA_DWELL_TIME\n1\t2\n", "Fixation Report"),
     "no positions": ("observer,left,top\na,1,2\n", 'no column "x".*columns.x'),

@@ -32,7 +32,7 @@ _FORMATS = (
 _WRONG = (
     (
         ("Total_duration_of_fixations", "Number_of_fixations", "TOI"),
-        "a Tobii Pro Lab Metrics export, which has totals and no fixation positions",
+        "a Tobii Pro Lab Metrics export, which has no fixation positions in pixels",
         'the "Data export", with the eye movement and fixation point columns',
     ),
     (

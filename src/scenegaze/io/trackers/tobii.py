@@ -138,7 +138,7 @@ def _studio(rows: pl.DataFrame, header: Header, options: Options) -> Export:
 
 
 PRO_LAB = TableFormat(
-    ("Eye movement type", *_units("Fixation point X", "DACS px", "MCS norm")),
+    ("Eye movement type", "Fixation point X DACS px", "Fixation point X MCS norm"),
     (
         OBSERVER,
         text("recording", "Recording name"),
