@@ -33,6 +33,8 @@ def run(bench):
         yield Row(
             f"`predict --model {model} --format npy`, {what}", cost.cpu_s, *beside, cost.peak_mb
         )
+        api = call(lambda m=model: all(sg.predict(file, m) for file in images.iterdir()), 1)
+        yield Row("The same through `sg.predict`, writing nothing", api.cpu_s, *beside)
         if model == "gbvs":
             two = bench.command(*command, "--jobs", 2)
             shutil.rmtree(out)
