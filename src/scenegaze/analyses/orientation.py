@@ -22,6 +22,7 @@ _GRID = 24
 _THUMBNAIL_PX = 128
 _FIRST_SCENES, _MOST_SCENES = 8, 64
 _ERROR_P, _WARNING_P = 1e-5, 5e-3
+_LEAST_T = 2.5  # No smaller t reaches a warning, and SciPy is slow to import.
 
 
 class _Mistake(NamedTuple):
@@ -47,19 +48,20 @@ def misoriented(study: Study) -> Iterator[Finding]:
     views = _views(study)
     seen = list(islice(views, _FIRST_SCENES))
     # Right data shows at once, and is spared the decoding of more images.
-    if len(seen) < _FIRST_SCENES or _best_rival(seen) is None:
+    if len(seen) < _FIRST_SCENES or _best_rival(seen)[1] <= 0:
         return
     seen += islice(views, _MOST_SCENES - _FIRST_SCENES)
-    if rival := _best_rival(seen):
-        from scipy.special import stdtr
+    mistake, t = _best_rival(seen)
+    if t < _LEAST_T:
+        return
+    from scipy.special import stdtr
 
-        mistake, t = rival
-        if (p := stdtr(len(seen) - 1, -t)) < _WARNING_P:
-            message = (
-                f"On {len(seen)} scenes, the fixations fit the images' detail better "
-                f"{mistake.how} (p = {p:.1g}). {mistake.cure}"
-            )
-            yield Finding(mistake.code, "error" if p < _ERROR_P else "warning", message)
+    if (p := stdtr(len(seen) - 1, -t)) < _WARNING_P:
+        message = (
+            f"On {len(seen)} scenes, the fixations fit the images' detail better "
+            f"{mistake.how} (p = {p:.1g}). {mistake.cure}"
+        )
+        yield Finding(mistake.code, "error" if p < _ERROR_P else "warning", message)
 
 
 def _views(study: Study) -> Iterator[tuple[Array, Array]]:
@@ -87,8 +89,8 @@ def _detail(stimulus: Stimulus) -> Array:
     return (grid - grid.mean()) / (grid.std() + 1e-3)
 
 
-def _best_rival(seen: list[tuple[Array, Array]]) -> tuple[_Mistake, float] | None:
-    """The orientation that fits best, unless it is the given one, and the evidence as a t."""
+def _best_rival(seen: list[tuple[Array, Array]]) -> tuple[_Mistake, float]:
+    """The other orientation that fits best, and the evidence for it as a t statistic."""
     # What all scenes share, such as a low horizon or gaze at the center, says nothing.
     detail, gaze = (grids - grids.mean(axis=0) for grids in map(np.array, zip(*seen, strict=True)))
     given = (detail * gaze).sum(axis=(1, 2))
@@ -97,4 +99,4 @@ def _best_rival(seen: list[tuple[Array, Array]]) -> tuple[_Mistake, float] | Non
     # It must fit in itself too, or gaze that shuns detail would pass for mirrored.
     gains = np.array([fits[best] - given, fits[best]])
     t = gains.mean(axis=1) / (gains.std(axis=1, ddof=1) + 1e-9) * np.sqrt(len(seen))
-    return (_MISTAKES[best], float(t.min())) if t.min() > 0 else None
+    return _MISTAKES[best], float(t.min())
