@@ -33,12 +33,12 @@ def run(bench):
         yield Row(
             f"`predict --model {model} --format npy`, {what}", cost.cpu_s, *beside, cost.peak_mb
         )
-        api = call(lambda m=model: all(sg.predict(file, m) for file in images.iterdir()), 1)
-        yield Row("The same through `sg.predict`, writing nothing", api.cpu_s, *beside)
         if model == "gbvs":
             two = bench.command(*command, "--jobs", 2)
             shutil.rmtree(out)
             yield Row("The same on two cores (wall time)", two.wall_s, "one core", cost.wall_s)
+        api = call(lambda m=model: all(sg.predict(file, m) for file in images.iterdir()), 1)
+        yield Row("The same through `sg.predict`, writing nothing", api.cpu_s, *beside)
 
     os.environ["SCENEGAZE_CACHE_GB"], limit = "0", os.environ["SCENEGAZE_CACHE_GB"]
     for width, height in ((256, 192), (3840, 2160)):
