@@ -55,6 +55,11 @@ def test_the_cure_mends_it_and_run_stops_without_it(square, cli, tmp_path):
     assert cli("check", study, "--out", tmp_path / "check").returncode == 0
 
 
+def test_a_study_just_past_the_limit_is_sampled_in_full(write_study, tmp_path):
+    (error,) = errors(changed(write_study(tmp_path, [(SIDE, SIDE)] * 65), y=SIDE - Y))
+    assert "On 64 scenes" in error.message
+
+
 def test_gaze_that_ignores_the_images_is_not_refused(square):
     study, random = sg.load(square), np.random.default_rng(0)
     for _ in range(10):

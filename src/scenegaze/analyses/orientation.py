@@ -50,7 +50,7 @@ def misoriented(study: Study) -> Iterator[Finding]:
     # Right data shows at once, and is spared the decoding of more images.
     if len(seen) < _FIRST_SCENES or _best_rival(seen)[1] <= 0:
         return
-    seen += islice(views, _MOST_SCENES - _FIRST_SCENES)
+    seen += views
     mistake, t = _best_rival(seen)
     if t < _LEAST_T:
         return
@@ -67,8 +67,12 @@ def misoriented(study: Study) -> Iterator[Finding]:
 def _views(study: Study) -> Iterator[tuple[Array, Array]]:
     """The detail and the shares of the fixations on a grid, for one image of each scene."""
     fixated = set(study.kept["stimulus"].unique())
-    scenes = {s.scene: s for s in study.stimuli.values() if s.has_pixels and s.name in fixated}
-    sample = list(scenes.values())[:: -(-len(scenes) // _MOST_SCENES) or 1]
+    usable = (s for s in study.stimuli.values() if s.has_pixels and s.name in fixated)
+    scenes = list({stimulus.scene: stimulus for stimulus in usable}.values())
+    if len(scenes) < _FIRST_SCENES:
+        return
+    count = min(len(scenes), _MOST_SCENES)
+    sample = [scenes[number * len(scenes) // count] for number in range(count)]
     gaze = study.kept.select("stimulus", "y", "x")
     gaze = gaze.filter(pl.col("stimulus").is_in([stimulus.name for stimulus in sample]))
     for stimulus in sample:
@@ -81,7 +85,7 @@ def _views(study: Study) -> Iterator[tuple[Array, Array]]:
 def _detail(stimulus: Stimulus) -> Array:
     """Local contrast in lightness and color, as z-scores."""
     planes = np.asarray(thumbnail(stimulus, _THUMBNAIL_PX).convert("YCbCr"), np.float32)
-    padded = np.pad(planes, ((1, 1), (1, 1), (0, 0)), "edge")
+    padded = np.pad(planes, ((1, 1), (1, 1), (0, 0)), "edge")  # A side may be one pixel.
     down, across = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
     energy = (down**2 + across**2) / 4
     contrast = np.sqrt(energy / (energy.mean(axis=(0, 1)) + 1)).sum(axis=2)

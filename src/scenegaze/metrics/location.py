@@ -54,9 +54,8 @@ def _tenths(surface: Surface, values: Array) -> tuple[Array, Array]:
         starts = np.append(low + _STEPS[:-1] * (high - low), high).astype(values.dtype)
         ends = np.nextafter(starts[1:], -np.inf)
     tenth = starts.searchsorted(values, "right") - 1
-    return starts[tenth].astype(values.dtype), np.append(ends, starts.dtype.type(high))[
-        tenth
-    ].astype(values.dtype)
+    ends = np.append(ends, starts[-1])
+    return starts[tenth].astype(values.dtype), ends[tenth].astype(values.dtype)
 
 
 def auc_judd(surface: Surface, fixations: Points, *, mit: bool = False) -> float:

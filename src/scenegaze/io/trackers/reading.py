@@ -84,7 +84,7 @@ def read_all(
         partial(_attempt, options, Path.cwd()),
         [source for source, _ in entries],
         jobs=jobs,
-        max_jobs=1 if workers.on_cluster() else None,
+        max_jobs=1 if workers.on_cluster() else None,  # Its workers share one working folder.
         label="Reading",
     )
     for (source, optional), result in zip(entries, results, strict=True):
